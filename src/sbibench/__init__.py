@@ -1,0 +1,1 @@
+"""A benchmark of simulation-based inference."""

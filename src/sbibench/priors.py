@@ -1,0 +1,80 @@
+"""A torch distribution as a prior over NumPy arrays, and shorthands for common ones."""
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import distributions
+
+from sbibench.arrays import Array, Rng, draw_seed, stream
+from sbibench.errors import InputError
+from sbibench.transforms import ParameterTransform
+
+
+class Prior:
+    """Wraps a distribution over vectors, or a batch of independent scalar distributions."""
+
+    def __init__(self, distribution: distributions.Distribution) -> None:
+        if len(distribution.batch_shape + distribution.event_shape) != 1:
+            raise InputError("A prior must draw one vector of parameters, even of length 1.")
+        if distribution.batch_shape:
+            distribution = distributions.Independent(distribution, 1)
+        self.distribution = distribution
+        self.dim = distribution.event_shape[0]
+        self.low, self.high = _bounds(distribution.support, self.dim)
+        draws = self._draw(10_000, stream("prior scale"))
+        self._dtype, self._typical = draws.dtype, draws[0].numpy()
+        self.transform = ParameterTransform(self.low, self.high, draws.double().numpy())
+
+    def _draw(self, num_draws: int, rng: Rng) -> torch.Tensor:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(draw_seed(rng))
+            return self.distribution.sample((num_draws,))
+
+    def sample(self, num_draws: int, rng: Rng) -> Array:
+        """Shape (num_draws, dim)."""
+        return self._draw(num_draws, rng).double().numpy()
+
+    def contains(self, theta: Array) -> Array:
+        return (np.isfinite(theta) & (theta >= self.low) & (theta <= self.high)).all(-1)
+
+    def log_prob(self, theta: Array) -> Array:
+        """(..., dim) → (...), and −∞ outside the support, where torch raises or gives NaN."""
+        inside = self.contains(theta)
+        safe = torch.as_tensor(np.where(inside[..., None], theta, self._typical), dtype=self._dtype)
+        return np.where(inside, self.distribution.log_prob(safe).double().numpy(), -np.inf)
+
+    def log_prob_unbounded(self, z: Array) -> Array:
+        """The prior's density in the space of `transform`."""
+        return self.log_prob(self.transform.inverse(z)) - self.transform.log_det(z)
+
+
+def _bounds(support: object, dim: int) -> tuple[Array, Array]:
+    while hasattr(support, "base_constraint"):
+        support = support.base_constraint
+    bounded = hasattr(support, "lower_bound") or hasattr(support, "upper_bound")
+    if getattr(support, "is_discrete", True) or not (
+        bounded or support is distributions.constraints.real
+    ):
+        raise InputError(f"A prior's support must be a product of real intervals, not {support}.")
+    low, high = getattr(support, "lower_bound", -np.inf), getattr(support, "upper_bound", np.inf)
+    return np.full(dim, _double(low).numpy()), np.full(dim, _double(high).numpy())
+
+
+def _double(values: ArrayLike) -> torch.Tensor:
+    return torch.as_tensor(values, dtype=torch.float64)
+
+
+def uniform(low: ArrayLike, high: ArrayLike) -> Prior:
+    return Prior(distributions.Uniform(_double(low), _double(high)))
+
+
+def normal(mean: ArrayLike, covariance: ArrayLike) -> Prior:
+    return Prior(distributions.MultivariateNormal(_double(mean), _double(covariance)))
+
+
+def log_normal(log_mean: ArrayLike, log_sd: ArrayLike) -> Prior:
+    return Prior(distributions.LogNormal(_double(log_mean), _double(log_sd)))
+
+
+def gamma(shape: ArrayLike, rate: ArrayLike) -> Prior:
+    return Prior(distributions.Gamma(_double(shape), _double(rate)))

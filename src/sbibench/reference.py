@@ -1,0 +1,122 @@
+"""Certified reference posteriors: the ground truth that every method is scored against."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sbibench.arrays import Array, Rng, distinct_share, log_mean_exp
+from sbibench.errors import InferenceError, InputError
+from sbibench.smc import ZeroLikelihoodError, sample_posterior
+from sbibench.task import Solution, Task
+
+NUM_REFERENCE_DRAWS = 10_000
+NUM_PARTICLES = 1500
+EFFORTS = (1, 3, 9)
+
+MAX_EVIDENCE_GAP = 0.05
+MAX_EVIDENCE_SE = 0.02
+MIN_DISTINCT_SHARE = 0.99
+# Times √(2/n): one Kolmogorov–Smirnov distance of exact samples exceeds this once in 10⁴.
+MAX_KS_STATISTIC = 2.23
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """How well two independent runs agree."""
+
+    source: str  # "closed form" or "sampler"
+    effort: int
+    evidence_gap: float  # from the lower run to the highest evidence that any run has found
+    evidence_se: float
+    ks_statistic: float
+    distinct_share: float
+
+    def faults(self) -> list[str]:
+        checks = {
+            f"log evidences differ by {self.evidence_gap:.3g}": (
+                self.evidence_gap <= MAX_EVIDENCE_GAP
+            ),
+            f"the log evidence has a standard error of {self.evidence_se:.3g}": (
+                self.evidence_se <= MAX_EVIDENCE_SE
+            ),
+            f"runs differ in distribution (KS statistic {self.ks_statistic:.3g})": (
+                self.ks_statistic <= MAX_KS_STATISTIC
+            ),
+            f"only {self.distinct_share:.1%} of the draws are distinct": (
+                self.distinct_share >= MIN_DISTINCT_SHARE
+            ),
+        }
+        return [fault for fault, passed in checks.items() if not passed]
+
+
+def solve(task: Task, x_o: Array, num_draws: int, rng: Rng, effort: int = 1) -> tuple[Solution, str]:
+    """One uncertified run, and its source: the closed form if there is one, else the sampler."""
+    if (solution := task.closed_form(x_o, num_draws, rng)) is not None:
+        return solution, "closed form"
+    try:
+        return sample_posterior(
+            lambda theta: task.log_likelihood(theta, x_o[None]),
+            task.prior,
+            num_draws,
+            rng,
+            NUM_PARTICLES,
+            effort,
+        ), "sampler"
+    except ZeroLikelihoodError as error:
+        raise InputError(f"The observation is impossible under this task: {error}.") from error
+
+
+def certified_reference(
+    task: Task, x_o: Array, rng: Rng, num_draws: int = NUM_REFERENCE_DRAWS
+) -> tuple[Solution, Certificate]:
+    """Pools two independent runs that agree. Retries with more effort, then refuses.
+
+    The log evidence is NaN for a task that declares `no_evidence`.
+    """
+    task.check_observation(x_o)
+    highest_evidence = -np.inf
+    for effort in EFFORTS:
+        (first, source), (second, _) = (
+            solve(task, x_o, (num_draws + 1) // 2, child, effort) for child in rng.spawn(2)
+        )
+        runs = (first, second)
+        evidences = np.array([run.log_evidence for run in runs])
+        # A run that misses a mode finds too little evidence, so a later attempt must not fall
+        # short of what an earlier one has established.
+        gap = max(evidences.max(), highest_evidence) - evidences.min()
+        highest_evidence = max(
+            highest_evidence, *(run.log_evidence - 4 * run.log_evidence_se for run in runs)
+        )
+        within = np.hypot(first.log_evidence_se, second.log_evidence_se) / 2
+        standard_error = float(max(within, np.ptp(evidences) / 2))
+        draws = rng.permutation(np.concatenate([first.draws, second.draws]))[:num_draws]
+        certificate = Certificate(
+            source,
+            effort,
+            float(gap),
+            standard_error,
+            _ks_statistic(task, x_o, first.draws, second.draws, rng),
+            distinct_share(draws),
+        )
+        if not certificate.faults():
+            if task.no_evidence:
+                return Solution(draws, np.nan, np.nan), certificate
+            return Solution(draws, log_mean_exp(evidences), standard_error), certificate
+    raise InferenceError(
+        f"No reference could be certified, even at {EFFORTS[-1]} times the effort: "
+        f"{'; '.join(certificate.faults())}."
+    )
+
+
+def _ks_statistic(task: Task, x_o: Array, first: Array, second: Array, rng: Rng) -> float:
+    """The largest √(n/2)·KS distance over coordinates, random directions and the log density."""
+    pooled = np.concatenate([first, second])
+    ranks = pooled.argsort(0).argsort(0)
+    views = [pooled, ranks @ rng.standard_normal((task.prior.dim, 10))]
+    if task.has_likelihood:
+        views.append(task.log_joint(pooled, x_o)[:, None])
+    # Shuffled, so that ties are not ordered by run.
+    shuffle = rng.permutation(len(pooled))
+    sign = np.where(shuffle < len(first), 1, -1)
+    imbalance = sign[np.hstack(views)[shuffle].argsort(0)].cumsum(0)
+    return float(np.abs(imbalance).max() / np.sqrt(len(pooled)))

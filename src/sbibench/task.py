@@ -1,0 +1,106 @@
+"""The interface of a task: a prior, a simulator and, where known, a likelihood."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from sbibench.arrays import Array, Rng
+from sbibench.errors import InputError, NotApplicable
+from sbibench.priors import Prior
+
+
+@dataclass(frozen=True)
+class Data:
+    """What methods may know of a simulator's output. A data set is always stored as a flat row."""
+
+    shape: tuple[int, ...]
+    values: Literal["real", "positive", "counts", "binary"] = "real"
+    # A set has the shape (points, features), and its points are independent given θ.
+    structure: Literal["vector", "set"] = "vector"
+
+    @property
+    def dim(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def discrete(self) -> bool:
+        return self.values in ("counts", "binary")
+
+    def check(self, x_o: Array) -> None:
+        """Refuses a data set that does not fit this description."""
+        if x_o.shape != (self.dim,):
+            raise InputError(f"The observation has {x_o.size} values; the task needs {self.dim}.")
+        allowed, meaning = {
+            "real": (True, "a finite number"),
+            "positive": (x_o > 0, "a finite, positive number"),
+            "counts": ((x_o >= 0) & (x_o == x_o.round()), "a count (0, 1, 2, …)"),
+            "binary": ((x_o == 0) | (x_o == 1), "0 or 1"),
+        }[self.values]
+        for position in np.flatnonzero(~(np.isfinite(x_o) & allowed))[:1]:
+            raise InputError(
+                f"Value {position + 1} of the observation is {x_o[position]:g}, "
+                f"but it must be {meaning}."
+            )
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Posterior draws (n, dim_theta) for one observation, with its log evidence."""
+
+    draws: Array
+    log_evidence: float
+    log_evidence_se: float = 0.0
+
+
+class Task(ABC):
+    """Subclass this once in `tasks/NAME.py`. The constructor's arguments are its settings."""
+
+    prior: Prior
+    data: Data
+    parameter_names: tuple[str, ...] = ()
+    # Set to the reason if the likelihood is known only up to a factor that depends on x.
+    no_evidence: str = ""
+    # Set to the reason if a learned density of x is in another measure than the likelihood.
+    no_learned_evidence: str = ""
+
+    @abstractmethod
+    def simulate(self, theta: Array, rng: Rng) -> Array:
+        """(n, dim_theta) → (n, dim_x), with independent rows. A failed simulation is NaN."""
+
+    def log_likelihood(self, theta: Array, x: Array) -> Array:
+        """(n, dim_theta) and (n or 1, dim_x) → (n,); −∞ where x is impossible."""
+        raise NotApplicable("the task has no likelihood")
+
+    def closed_form(self, x_o: Array, num_draws: int, rng: Rng) -> Solution | None:
+        """Exact, independent posterior draws for x_o (dim_x,), or None to use the sampler."""
+        return None
+
+    def check_observation(self, x_o: Array) -> None:
+        """Raises `InputError` for data that the simulator cannot produce."""
+        self.data.check(x_o)
+
+    @property
+    def has_likelihood(self) -> bool:
+        return type(self).log_likelihood is not Task.log_likelihood
+
+    def simulate_from_prior(self, num_simulations: int, rng: Rng) -> tuple[Array, Array]:
+        theta = self.prior.sample(num_simulations, rng)
+        return theta, self.checked_simulate(theta, rng)
+
+    def checked_simulate(self, theta: Array, rng: Rng) -> Array:
+        x = np.asarray(self.simulate(theta.copy(), rng), dtype=float)
+        if x.shape != (len(theta), self.data.dim):
+            raise InputError(
+                f"The simulator returned the shape {x.shape}, not {(len(theta), self.data.dim)}."
+            )
+        return x
+
+    def log_joint(self, theta: Array, x_o: Array) -> Array:
+        """log p(θ) + log p(x_o | θ), shape (n,). θ may lie outside the prior."""
+        log_joint = self.prior.log_prob(theta)
+        if (inside := np.isfinite(log_joint)).any():
+            log_joint[inside] += self.log_likelihood(theta[inside], x_o[None])
+        return log_joint
