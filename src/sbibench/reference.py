@@ -71,7 +71,7 @@ def certified_reference(
 ) -> tuple[Solution, Certificate]:
     """Pools two independent runs that agree. Retries with more effort, then refuses.
 
-    The log evidence is NaN for a task that declares `no_evidence`.
+    For a task that declares `no_evidence`, the log evidence only normalises `task.log_joint`.
     """
     task.check_observation(x_o)
     highest_evidence = -np.inf
@@ -99,8 +99,6 @@ def certified_reference(
             distinct_share(draws),
         )
         if not certificate.faults():
-            if task.no_evidence:
-                return Solution(draws, np.nan, np.nan), certificate
             return Solution(draws, log_mean_exp(evidences), standard_error), certificate
     raise InferenceError(
         f"No reference could be certified, even at {EFFORTS[-1]} times the effort: "

@@ -3,7 +3,8 @@
 Particles pass through p(θ)·L(θ)^β as β rises from 0 to 1 (Del Moral, Doucet and Jasra 2006), in
 the prior's unbounded space. They move by independent proposals from a mixture fitted to them,
 which carry mass between separated modes, and by random-walk steps where those do poorly.
-The last stage's proposals double as an importance sample, which gives the evidence.
+At β = 1 the mixture is refined as in population Monte Carlo (Cappé et al. 2008). The last moves'
+proposals double as an importance sample, which gives the evidence.
 """
 
 from collections.abc import Callable
@@ -27,6 +28,7 @@ from sbibench.task import Solution
 LogLikelihood = Callable[[Array], Array]  # (n, dim_theta) → (n,)
 
 KEPT_EFFECTIVE_SHARE = 0.5
+TARGET_EFFICIENCY = 0.4
 MAX_STAGES = 200
 MAX_PRIOR_DRAWS = 2_000_000
 
@@ -54,18 +56,18 @@ def sample_posterior(
         beta = 1.0 if step == 1 - beta else beta + step
         weights = normalised_weights(step * particles.log_likelihood)
         proposal = _fit_proposal(particles.z, weights, 12, rng)
-        size = max(num_particles, num_draws) if beta == 1 else num_particles
-        particles = particles.take(resample(weights, size, rng))
+        particles = particles.take(resample(weights, num_particles, rng))
         target.move(particles, beta, proposal, rng, stale_share=0.25, max_sweeps=4 * effort)
         if beta == 1:
             break
     else:
         raise InferenceError(f"The sampler reached only β = {beta:.2g} in {MAX_STAGES} stages.")
 
-    proposal = _fit_proposal(particles.z, np.ones(size), 32, rng)
+    size = max(num_particles, num_draws)
+    particles, proposal = target.refine(particles, size, rng, max_rounds=6 * effort)
     # Few draws are picked from many particles, so they tolerate more that have not moved.
     stale_share = 0.02 * size / num_draws / effort
-    log_weights = target.move(particles, 1.0, proposal, rng, stale_share, max_sweeps=10 * effort)
+    log_weights = target.move(particles, 1.0, proposal, rng, stale_share, max_sweeps=12 * effort)
     if not np.isfinite(log_weights).any():
         raise InferenceError("The sampler's particles collapsed: no proposal has any likelihood.")
     weights = normalised_weights(log_weights)
@@ -125,6 +127,30 @@ class _Target:
             raise ZeroLikelihoodError(f"the likelihood is zero at all of {num_tried:,} prior draws")
         return self.evaluate(found)
 
+    def refine(
+        self, particles: _Particles, size: int, rng: Rng, max_rounds: int
+    ) -> tuple[_Particles, Mixture]:
+        """Adapts the proposal to its own importance sample, and returns `size` particles.
+
+        A thin region that gains its mass late in the tempering has too few particles. Proposals
+        that land in it get large weights, and so draw the next proposal there.
+        """
+        own = np.full(len(particles.z), 1 / len(particles.z))
+        proposal = _fit_proposal(particles.z, own, 24, rng)
+        for _ in range(max_rounds):
+            trial = self.evaluate(proposal.sample(2 * size, rng))
+            weights = normalised_weights(trial.log_target(1.0) - proposal.log_prob(trial.z))
+            if effective_size(weights) >= TARGET_EFFICIENCY * len(weights):
+                return trial.take(resample(weights, size, rng)), proposal
+            self.move(particles, 1.0, proposal, rng, stale_share=0.0, max_sweeps=2)
+            # Capped, since no component can be fitted to one heavy point (Ionides 2008).
+            capped = weights.clip(max=0.25 / np.sqrt(len(weights)))
+            pooled = np.concatenate([particles.z, trial.z]), np.concatenate([own / 4, capped])
+            proposal = _fit_proposal(*pooled, 64, rng, num_iterations=24)
+        if effective_size(weights) >= len(particles.z) / 4:
+            return trial.take(resample(weights, size, rng)), proposal
+        return particles.take(resample(own, size, rng)), proposal
+
     def move(
         self,
         particles: _Particles,
@@ -160,9 +186,11 @@ class _Target:
         return np.concatenate(proposed_log_weights)
 
 
-def _fit_proposal(z: Array, weights: Array, max_components: int, rng: Rng) -> Mixture:
+def _fit_proposal(
+    z: Array, weights: Array, max_components: int, rng: Rng, num_iterations: int = 12
+) -> Mixture:
     # Polynomial tails bound the importance weights. More dimensions can afford less of them.
-    return fit_mixture(z, weights, max_components, 6.0 + 2 * z.shape[1], rng)
+    return fit_mixture(z, weights, max_components, 6.0 + 2 * z.shape[1], rng, num_iterations)
 
 
 def _temperature_step(log_likelihood: Array, remaining: float) -> float:

@@ -26,6 +26,11 @@ class Data:
         return math.prod(self.shape)
 
     @property
+    def point_dim(self) -> int:
+        """The values in each independent point. A vector is one point."""
+        return self.shape[-1] if self.structure == "set" else self.dim
+
+    @property
     def discrete(self) -> bool:
         return self.values in ("counts", "binary")
 

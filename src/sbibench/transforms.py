@@ -68,9 +68,13 @@ class DataTransform:
     scale: Array
 
     @classmethod
-    def fit(cls, values: str, x: Array) -> "DataTransform":
-        logged = _logged(values, x)
-        return cls(values, np.median(logged, axis=0), spread(logged))
+    def fit(cls, values: str, x: Array, point_dim: int) -> "DataTransform":
+        """x is (n, dim_x). The points of a set, `point_dim` values each, share one scaling."""
+        points, num_points = _logged(values, x).reshape(-1, point_dim), x.shape[1] // point_dim
+        centre, scale = np.median(points, axis=0), spread(points)
+        if values == "binary":  # a rare value is no outlier, and a median would be 0 or 1
+            centre, scale = np.full((2, point_dim), np.log(2) / 2)
+        return cls(values, np.tile(centre, num_points), np.tile(scale, num_points))
 
     def _standardised(self, x: Array) -> Array:
         return (_logged(self.values, x) - self.centre) / self.scale

@@ -1,0 +1,140 @@
+"""The interface of a method: it turns a budget of simulations into a posterior."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from sbibench.arrays import Array, Rng
+from sbibench.errors import InferenceError
+from sbibench.task import Task
+
+LogDensity = Callable[[Array], Array]  # (n, dim_theta) → (n,)
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """A method's answer for one data set, in the task's own units.
+
+    The fields that a method fills decide which metrics apply to it.
+    """
+
+    draws: Array  # (n, dim_theta)
+    weights: Array | None = None  # (n,)
+    log_prob: LogDensity | None = None  # normalised
+    log_likelihood: LogDensity | None = None  # of this data set, if the method has learned one
+    log_evidence: float | None = None  # left out, it is estimated from the densities above
+    no_evidence: str = ""  # the reason, if the density is not meant to estimate the evidence
+
+
+Infer = Callable[[Array, int, Rng], Posterior]  # (x_o, num_draws, rng)
+Fit = TypeVar("Fit", bound=Callable[..., Infer])
+
+
+def method(
+    *, amortized: bool, uses_likelihood: bool = False, control: bool = False
+) -> Callable[[Fit], Fit]:
+    """Marks `fit(problem, *, settings…)` in `methods/NAME.py`.
+
+    An amortized method is fitted once for all data sets; any other, once per `problem.x_o`.
+    A control has no budget and may read `problem.task`. The arguments must be literals: the
+    workflow reads them from the source, so that planning a run imports no method.
+    """
+    return lambda fit: fit
+
+
+@dataclass(frozen=True)
+class Simulations:
+    """Pairs from the prior, and the time that it took to simulate them."""
+
+    theta: Array
+    x: Array
+    seconds: float
+
+
+class Problem:
+    """All that a method may see. It counts what the method spends."""
+
+    def __init__(
+        self,
+        task: Task,
+        shared: Simulations,
+        rng: Rng,
+        x_o: Array | None = None,
+        *,
+        uses_likelihood: bool = False,
+        control: bool = False,
+    ) -> None:
+        self.prior, self.data, self.budget = task.prior, task.data, len(shared.theta)
+        self.rng, self._simulator_rng = rng.spawn(2)
+        self.num_simulations = self.num_likelihood_evaluations = 0
+        self.simulator_seconds = 0.0  # spent in `simulate`, so during the fit
+        self._task, self._shared, self._x_o, self._num_shared = task, shared, x_o, 0
+        self._uses_likelihood, self._control = uses_likelihood, control
+
+    @property
+    def x_o(self) -> Array:
+        if self._x_o is None:
+            raise InferenceError("An amortized method cannot see the observation while it fits.")
+        return self._x_o.copy()
+
+    @property
+    def task(self) -> Task:
+        if not self._control:
+            raise InferenceError("Only a control may see the task.")
+        return self._task
+
+    @property
+    def shared_seconds(self) -> float:
+        """The cost of the shared simulations that the method has taken."""
+        return self._shared.seconds * self._num_shared / max(self.budget, 1)
+
+    def simulate_from_prior(self, num_simulations: int) -> tuple[Array, Array]:
+        """θ (n, dim_theta) and x (n, dim_x), the same for every method. A failed x is NaN."""
+        self._spend(num_simulations)
+        rows = slice(self._num_shared, self._num_shared + num_simulations)
+        self._num_shared = rows.stop
+        return self._shared.theta[rows].copy(), self._shared.x[rows].copy()
+
+    def simulate(self, theta: Array) -> Array:
+        """(n, dim_theta) → (n, dim_x). A failed simulation is NaN, and counts."""
+        self._spend(len(theta))
+        start = time.perf_counter()
+        x = self._task.checked_simulate(theta, self._simulator_rng)
+        self.simulator_seconds += time.perf_counter() - start
+        return x
+
+    def log_likelihood(self, theta: Array, x: Array) -> Array:
+        """The true likelihood: (n, dim_theta) and (n or 1, dim_x) → (n,)."""
+        if not self._uses_likelihood:
+            raise InferenceError("Declare `uses_likelihood=True` to use the true likelihood.")
+        self.num_likelihood_evaluations += len(theta)
+        return self._task.log_likelihood(theta, x)
+
+    def round_sizes(self, num_rounds: int) -> list[int]:
+        """The budget in equal parts; fewer than asked if a part would be under 50 simulations."""
+        num_rounds = max(1, min(num_rounds, self.budget // 50))
+        return [len(part) for part in np.array_split(np.arange(self.budget), num_rounds)]
+
+    def _spend(self, num_simulations: int) -> None:
+        self.num_simulations += num_simulations
+        if self.num_simulations > self.budget:
+            raise InferenceError(
+                f"The method asked for {self.num_simulations:,} simulations, "
+                f"over its budget of {self.budget:,}."
+            )
+
+
+def succeeded(x: Array) -> Array:
+    """Which simulations (n, dim_x) gave usable data, (n,)."""
+    return np.isfinite(x).all(1)
+
+
+def drop_failed(theta: Array, x: Array) -> tuple[Array, Array]:
+    """This leaves the posterior as it is, but biases a likelihood: see `neural.validity`."""
+    kept = succeeded(x)
+    if kept.sum() < 20:
+        raise InferenceError(f"Only {kept.sum()} of {len(x)} simulations gave finite data.")
+    return theta[kept], x[kept]

@@ -1,0 +1,1 @@
+"""The networks and the trainer that all of the suite's neural methods share."""

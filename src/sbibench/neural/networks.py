@@ -1,0 +1,55 @@
+"""Feed-forward building blocks, and the passage of arrays into and out of torch."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from zuko.nn import Residual
+
+from sbibench.arrays import Array
+from sbibench.task import Data
+
+# Small enough for a block's activations to stay in the processor's cache.
+ROWS_PER_BLOCK = 2048
+
+
+def as_tensor(values: Array) -> Tensor:
+    return torch.as_tensor(values, dtype=torch.float32)
+
+
+@torch.inference_mode()
+def evaluate(function: Callable[[Tensor], Tensor], rows: Array) -> Array:
+    """Applies a network to any number of rows, and returns doubles."""
+    blocks = as_tensor(rows).split(ROWS_PER_BLOCK)
+    return np.concatenate([function(block).numpy() for block in blocks], dtype=float)
+
+
+def residual_network(num_inputs: int, width: int, num_blocks: int = 2) -> nn.Sequential:
+    """(..., num_inputs) → (..., width)."""
+    blocks = (
+        Residual(nn.SiLU(), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
+        for _ in range(num_blocks)
+    )
+    return nn.Sequential(nn.Linear(num_inputs, width), *blocks)
+
+
+class DeepSet(nn.Module):
+    """The mean of a network over a set's points (Zaheer et al. 2017): (n, dim_x) → (n, width)."""
+
+    def __init__(self, point_dim: int, width: int) -> None:
+        super().__init__()
+        self.point_dim = point_dim
+        self.per_point = nn.Sequential(residual_network(point_dim, width, 1), nn.SiLU())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.per_point(x.unflatten(-1, (-1, self.point_dim))).mean(-2)
+
+
+def summary_network(data: Data, num_outputs: int, width: int) -> nn.Module:
+    """(n, dim_x) → (n, num_outputs), with the symmetry that the data declares."""
+    if data.structure == "set":
+        body = nn.Sequential(DeepSet(data.point_dim, width), residual_network(width, width, 1))
+    else:
+        body = residual_network(data.dim, width)
+    return nn.Sequential(body, nn.Linear(width, num_outputs))

@@ -1,0 +1,69 @@
+"""A network for the posterior q(θ | x), over the prior's unbounded space."""
+
+import numpy as np
+from torch import Tensor, nn
+
+from sbibench.arrays import Array, Rng
+from sbibench.method import Posterior, Problem
+from sbibench.neural.density import ConditionalDensity
+from sbibench.neural.networks import DeepSet, as_tensor, evaluate
+from sbibench.transforms import DataTransform
+
+NUM_COMPONENTS = 8
+
+
+class PosteriorNetwork(nn.Module):
+    """Built from successful simulations, which fix its scaling.
+
+    Tensors are in transformed units, z for θ and y for x. Arrays are in the task's units.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        theta: Array,
+        x: Array,
+        width: int,
+        summary: tuple[nn.Module, int] | None = None,
+    ) -> None:
+        """`summary` is a network of y, with its number of outputs."""
+        super().__init__()
+        self.prior, data = problem.prior, problem.data
+        self.data_transform = DataTransform.fit(data.values, x, data.point_dim)
+        if summary is None and data.structure == "set":
+            summary = DeepSet(data.point_dim, width), width
+        self.summary, context_dim = summary or (nn.Identity(), data.dim)
+        self.density = ConditionalDensity(self.prior.dim, context_dim, width, NUM_COMPONENTS)
+        if summary is None:
+            self.density.start_linear(
+                self.prior.transform.forward(theta), self.data_transform.forward(x)
+            )
+
+    def encode(self, theta: Array, x: Array) -> tuple[Tensor, Tensor]:
+        """z (n, dim_theta) and y (n, dim_x)."""
+        z, y = self.prior.transform.forward(theta), self.data_transform.forward(x)
+        return as_tensor(z), as_tensor(y)
+
+    def log_prob(self, z: Tensor, y: Tensor) -> Tensor:
+        """(..., n, dim_theta) and (n, dim_x) → (..., n)."""
+        return self.density.log_prob(z, self.summary(y))
+
+    def loss(self, z: Tensor, y: Tensor) -> Tensor:
+        return -self.log_prob(z, y)
+
+    def sample(self, y: Tensor, num_draws: int, rng: Rng) -> Tensor:
+        """(n, dim_x) → z (num_draws, n, dim_theta), without a gradient."""
+        shape = (num_draws, len(y), self.prior.dim)
+        uniform, normal = as_tensor(rng.random(shape)), as_tensor(rng.standard_normal(shape))
+        return self.density.sample(self.summary(y), uniform, normal)
+
+    def infer(self, x_o: Array, num_draws: int, rng: Rng) -> Posterior:
+        y, transform = as_tensor(self.data_transform.forward(x_o[None])), self.prior.transform
+
+        def log_prob(theta: Array) -> Array:
+            z = transform.forward(theta)
+            log_density = evaluate(lambda block: self.log_prob(block, y), z) + transform.log_det(z)
+            return np.where(self.prior.contains(theta), log_density, -np.inf)
+
+        z = self.sample(y, num_draws, rng)[:, 0].double().numpy()
+        return Posterior(transform.inverse(z), log_prob=log_prob)

@@ -1,0 +1,121 @@
+"""The trainer: AdamW with warm-up and cosine decay, averaged weights and early stopping."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
+from torch.optim.adamw import adamw
+
+from sbibench.arrays import Rng
+from sbibench.errors import InferenceError
+from sbibench.progress import progress
+
+LEARNING_RATE = 5e-3
+WEIGHT_DECAY = 0.01
+MAX_GRADIENT_NORM = 2.0
+WARM_UP_STEPS = 50
+NUM_CHECKS = 60
+PATIENCE = 15  # in checks
+MAX_SKIPPED_STEPS = 50
+# Every tenth row, so that a row keeps its role when later rounds append theirs.
+VALIDATION_STRIDE = 10
+
+
+def train(
+    network: nn.Module,
+    loss: Callable[..., Tensor],
+    data: Sequence[Tensor],
+    rng: Rng,
+    *,
+    effort: float = 1.0,
+    penalty: Callable[..., Tensor | float] | None = None,
+) -> None:
+    """Minimises `loss(*batch)`, one value per row, and keeps the weights that validate best.
+
+    `penalty(share_done, *batch)` is a scalar that is added in training and not in validation.
+    Steps and batches grow with the data, and `effort` multiplies the steps.
+    """
+    held_out = np.arange(len(data[0])) % VALIDATION_STRIDE == 0
+    growth = (len(held_out) / 1000) ** 0.3
+    num_steps, batch_size = math.ceil(1500 * growth * effort), round(128 * growth)
+    check_every = math.ceil(num_steps / NUM_CHECKS / effort)
+    validation_rows = torch.as_tensor(rng.permutation(np.flatnonzero(held_out)))
+    validation = [
+        [column[rows] for column in data]
+        for rows in validation_rows.tensor_split(math.ceil(held_out.sum() / 1000))
+    ]
+    optimiser = _Optimiser(network)
+
+    @torch.no_grad()
+    def validation_loss() -> float:
+        optimiser.swap_in_average()
+        value = torch.cat([loss(*batch) for batch in validation]).mean().item()
+        optimiser.swap_in_average()
+        return value if math.isfinite(value) else math.inf
+
+    best_loss, best_weights, best_step = validation_loss(), optimiser.average.clone(), 0
+    batches = _batches(np.flatnonzero(~held_out), batch_size, rng)
+    for step in progress(range(1, num_steps + 1), "training"):
+        rows = next(batches)
+        batch = [column[rows] for column in data]
+        objective = loss(*batch).mean()
+        if penalty is not None:
+            objective = objective + penalty(step / num_steps, *batch)
+        decay = (1 + math.cos(math.pi * step / num_steps)) / 2
+        optimiser.step(objective, LEARNING_RATE * min(step / WARM_UP_STEPS, 1) * decay)
+        if step % check_every == 0 or step == num_steps:
+            if (current := validation_loss()) < best_loss:
+                best_loss, best_weights, best_step = current, optimiser.average.clone(), step
+            elif step - best_step >= PATIENCE * check_every:
+                break
+    if best_loss == math.inf:
+        raise InferenceError("Training diverged: the validation loss was never finite.")
+    optimiser.weights.copy_(best_weights)
+
+
+def _batches(rows: np.ndarray, batch_size: int, rng: Rng) -> Iterator[Tensor]:
+    while True:
+        shuffled = torch.as_tensor(rng.permutation(rows))
+        yield from shuffled.tensor_split(max(1, round(len(rows) / batch_size)))
+
+
+class _Optimiser:
+    """AdamW on one flat vector that the network's parameters are views of.
+
+    A step of a small network is mostly overhead per tensor. `torch.optim.AdamW` would also
+    import the compiler, which takes longer than a small fit.
+    """
+
+    def __init__(self, network: nn.Module) -> None:
+        self.parameters = list(network.parameters())
+        self.weights = parameters_to_vector(self.parameters).detach()
+        vector_to_parameters(self.weights, self.parameters)
+        self.average = self.weights.clone()
+        self.mean, self.mean_square = torch.zeros(2, len(self.weights))
+        self.num_steps, self.num_skipped = torch.zeros(()), 0
+
+    def step(self, objective: Tensor, learning_rate: float) -> None:
+        gradients = torch.autograd.grad(objective, self.parameters, materialize_grads=True)
+        gradient = torch.cat([part.reshape(-1) for part in gradients])
+        norm = gradient.norm().item()
+        if not math.isfinite(norm):
+            self.num_skipped += 1
+            if self.num_skipped > MAX_SKIPPED_STEPS:
+                raise InferenceError("Training diverged: the gradient is repeatedly not finite.")
+            return
+        gradient *= MAX_GRADIENT_NORM / max(norm, MAX_GRADIENT_NORM)
+        adamw(
+            [self.weights], [gradient], [self.mean], [self.mean_square], [], [self.num_steps],
+            fused=True, amsgrad=False, maximize=False, beta1=0.9, beta2=0.99, eps=1e-8,
+            lr=learning_rate, weight_decay=WEIGHT_DECAY,
+        )  # fmt: skip
+        self.average.lerp_(self.weights, max(0.005, 10 / (10 + self.num_steps.item())))
+
+    def swap_in_average(self) -> None:
+        """A second call swaps back."""
+        weights = self.weights.clone()
+        self.weights.copy_(self.average)
+        self.average = weights
