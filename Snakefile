@@ -1,0 +1,57 @@
+"""From simulators to a leaderboard: `snakemake --cores N [--configfile config/NAME.yaml]`."""
+
+import sys
+
+from sbibench import launch
+
+plan = launch.plan_run(config, workflow.configfiles)
+
+# -P keeps the working directory off the import path.
+RUN = "{params.python:q} -P -m sbibench.jobs {params.job:q}"
+
+
+def inputs_of(pattern):
+    # Names hold a digest of all that a file depends on, so time stamps have nothing to add.
+    return lambda wildcards: ancient(plan.jobs[pattern.format(**wildcards)].inputs)
+
+
+def job_of(wildcards, output):
+    return plan.jobs[output[0]].argument
+
+
+workdir: plan.config["out"]
+
+
+wildcard_constraints:
+    task=r"\w+",
+
+
+rule report:
+    input:
+        ancient(plan.targets),
+    output:
+        plan.report.output,
+        launch.TABLES,
+    params:
+        python=sys.executable,
+        job=lambda wildcards: plan.report.argument,
+    default_target: True
+    shell:
+        RUN
+
+
+include: "tasks/rules.smk"
+include: "methods/rules.smk"
+include: "metrics/rules.smk"
+
+
+onstart:
+    launch.clear_report(plan)
+
+
+onsuccess:
+    launch.print_summary(plan)
+
+
+onerror:
+    launch.report_failures(plan)

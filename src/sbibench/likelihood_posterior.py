@@ -13,4 +13,9 @@ def posterior_of(log_likelihood: LogDensity, prior: Prior, num_draws: int, rng: 
     def log_prob(theta: Array) -> Array:
         return prior.log_prob(theta) + log_likelihood(theta) - solution.log_evidence
 
-    return Posterior(solution.draws, log_prob=log_prob, log_evidence=solution.log_evidence)
+    return Posterior(
+        solution.draws,
+        log_prob=log_prob,
+        log_evidence=solution.log_evidence,
+        evidence_estimator="the sampler's estimate; uses the learned likelihood",
+    )

@@ -26,6 +26,7 @@ class Posterior:
     log_prob: LogDensity | None = None  # normalised
     log_likelihood: LogDensity | None = None  # of this data set, if the method has learned one
     log_evidence: float | None = None  # left out, it is estimated from the densities above
+    evidence_estimator: str = "the method's own estimate"  # how `log_evidence` was made
     no_evidence: str = ""  # the reason, if the density is not meant to estimate the evidence
 
 
@@ -51,7 +52,12 @@ class Simulations:
 
     theta: Array
     x: Array
-    seconds: float
+    seconds: float = 0.0
+
+    @classmethod
+    def from_prior(cls, task: Task, budget: int, rng: Rng) -> "Simulations":
+        start = time.perf_counter()
+        return cls(*task.simulate_from_prior(budget, rng), time.perf_counter() - start)
 
 
 class Problem:

@@ -95,6 +95,14 @@ class Task(ABC):
         theta = self.prior.sample(num_simulations, rng)
         return theta, self.checked_simulate(theta, rng)
 
+    def successful_pairs(self, size: int, rng: Rng) -> tuple[Array, Array]:
+        """Pairs from the prior whose simulation did not fail, as test data must be."""
+        for factor in (2, 20, 1000):
+            theta, x = self.simulate_from_prior(factor * size, rng)
+            if len(rows := np.flatnonzero(np.isfinite(x).all(1))[:size]) == size:
+                return theta[rows], x[rows]
+        raise InputError(f"Only {len(rows)} of {len(x):,} simulations from the prior succeeded.")
+
     def checked_simulate(self, theta: Array, rng: Rng) -> Array:
         x = np.asarray(self.simulate(theta.copy(), rng), dtype=float)
         if x.shape != (len(theta), self.data.dim):

@@ -1,0 +1,8 @@
+# Snakemake loads this by itself, ahead of any --profile, so it names no cores and no executor.
+keep-going: true
+# File names hold a digest of their code and settings, so the other triggers could only misfire.
+rerun-triggers: mtime
+# Jobs write atomically, so a file that exists is complete.
+rerun-incomplete: true
+scheduler: greedy
+quiet: rules

@@ -1,0 +1,7 @@
+"""Makes `python -m sbibench` the same as `sbibench`."""
+
+import sys
+
+from sbibench.cli import main
+
+sys.exit(main())

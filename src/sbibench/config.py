@@ -1,0 +1,128 @@
+"""A run's configuration: read as people type it, and checked before any job starts."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jsonschema
+import yaml
+
+from sbibench import plugins
+from sbibench.errors import InputError
+from sbibench.folders import WORKFLOW, project_folder
+from sbibench.plugins import Plugin, choose
+
+PRESETS = WORKFLOW / "config"
+DEFAULT_PRESET = "quick"
+SCHEMA = json.loads((PRESETS / "schema.json").read_text("utf-8"))
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A plug-in with its settings, under the name that tables give it."""
+
+    label: str
+    plugin: Plugin
+    settings: dict[str, Any]
+
+
+def preset_file(name: str) -> Path:
+    return PRESETS / f"{choose('preset', name, sorted(path.stem for path in PRESETS.glob('*.yaml')))}.yaml"
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        config = yaml.safe_load(path.read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"Cannot read the config {path}: {error}") from error
+    if not isinstance(config, dict):
+        raise InputError(f"The config {path} must hold lines of the form `key: value`.")
+    return config
+
+
+def complete(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The full configuration in its one normal form. Missing keys come from the default preset."""
+    properties = SCHEMA["properties"]
+    config = {key: rule["default"] for key, rule in properties.items() if "default" in rule}
+    config |= read_config(preset_file(DEFAULT_PRESET))
+    config |= {choose("config key", key, properties): value for key, value in given.items()}
+    config = {key: _normal(value, properties[key]) for key, value in config.items()}
+    for error in jsonschema.Draft202012Validator(SCHEMA).iter_errors(config):
+        key = str(error.absolute_path[0])
+        raise InputError(f"Bad `{key}`: {error.message}. Valid: {properties[key]['description']}")
+
+    for kind in ("task", "method", "metric"):
+        names = [*plugins.available(kind), *_variants(config, kind)]
+        config[f"{kind}s"] = list(dict.fromkeys(choose(kind, name, names) for name in config[f"{kind}s"]))
+    task_names = [*plugins.available("task"), *_variants(config, "task")]
+    config["observation_files"] = {
+        choose("task", task, task_names): [_existing(path) for path in paths]
+        for task, paths in config["observation_files"].items()
+    }
+    if config["sbibm_wheel"]:
+        config["sbibm_wheel"] = _existing(config["sbibm_wheel"])
+    for task in config["tasks"]:
+        if not config["observations"] and not config["observation_files"].get(task):
+            raise InputError(f"`observations` is empty, and {task} has no `observation_files`.")
+    config["out"] = str(project_folder() / Path(config["out"]).expanduser())
+    return config
+
+
+def choices(config: Mapping[str, Any], kind: str) -> list[Choice]:
+    variants = _variants(config, kind)
+    return [
+        variants.get(label) or Choice(label, plugins.find(kind, label), {})
+        for label in config[f"{kind}s"]
+    ]
+
+
+def _variants(config: Mapping[str, Any], kind: str) -> dict[str, Choice]:
+    variants = {}
+    for label, entry in config["variants"].items():
+        if ("task" in entry) == ("method" in entry):
+            raise InputError(f"The variant {label!r} must name either a `task` or a `method`.")
+        if kind not in entry:
+            continue
+        if label.lower() in map(str.lower, plugins.available(kind)):
+            raise InputError(f"The variant {label!r} needs a name that no {kind} has.")
+        plugin = plugins.find(kind, entry[kind])
+        settings = {key: _number(value) for key, value in entry.items() if key != kind}
+        if kind == "method":  # a task's settings may be inherited, so loading it checks them
+            what, known = f"setting of {plugin.name}", plugin.setting_names
+            settings = {choose(what, key, known): value for key, value in settings.items()}
+        variants[label] = Choice(label, plugin, settings)
+    return variants
+
+
+def _normal(value: Any, rule: Mapping[str, Any]) -> Any:
+    """Bends a value towards its schema: `1e4` to a number, `a,b` or one value to a list."""
+    if rule.get("type") == "array":
+        if isinstance(value, str) and rule["items"].get("format") != "path":
+            if re.fullmatch(r"[1-9]\d{0,2}(,000)+", value.strip()):
+                raise InputError(f"Write {value!r} without commas, which separate values.")
+            value = [part.strip() for part in value.split(",") if part.strip()]
+        items = [_normal(item, rule["items"]) for item in (value if isinstance(value, list) else [value])]
+        return [item for position, item in enumerate(items) if item not in items[:position]]
+    if rule.get("type") == "integer":
+        number = _number(value)
+        return int(number) if isinstance(number, float) and number.is_integer() else number
+    if rule.get("type") == "object" and isinstance(value, Mapping):
+        return {key: _normal(item, rule.get("additionalProperties", {})) for key, item in value.items()}
+    if rule.get("format") == "path" and isinstance(value, int | float):
+        return str(value)
+    return value.strip().lower() if "enum" in rule and isinstance(value, str) else value
+
+
+def _number(value: Any) -> Any:
+    """YAML reads `1e4` as text."""
+    numeric = isinstance(value, str) and re.fullmatch(r"[-+]?\d+(_\d+)*(\.\d*)?([eE][-+]?\d+)?", value)
+    return (int(value) if value.isdigit() else float(value)) if numeric else value
+
+
+def _existing(path: str) -> str:
+    if not (full := project_folder() / Path(path).expanduser()).is_file():
+        raise InputError(f"The file {path} does not exist (looked for {full}).")
+    return str(full)

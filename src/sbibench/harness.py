@@ -1,0 +1,149 @@
+"""Fits a method under the benchmark's rules, and turns its posteriors into arrays for the metrics."""
+
+import random
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from sbibench.arrays import Array, Rng, draw_seed
+from sbibench.errors import InferenceError
+from sbibench.method import Infer, Posterior, Problem, Simulations
+from sbibench.plugins import find
+from sbibench.samples import checked_draws, equally_weighted
+from sbibench.task import Task
+
+NO_DENSITY = "the method has no normalised density"
+
+
+@dataclass
+class Inputs:
+    """What metrics can ask for, by name. A note says how a value was made, or why it is missing."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
+
+    def lack(self, reason: str, *names: str) -> None:
+        self.notes |= dict.fromkeys(names, reason)
+
+
+@dataclass
+class Fitted:
+    """A trained method, with what it has spent so far."""
+
+    task: Task
+    problem: Problem
+    infer: Infer
+    train_seconds: float
+    sample_seconds: float = 0.0
+
+    @property
+    def costs(self) -> dict[str, float]:
+        problem = self.problem
+        return {
+            "simulations": problem.num_simulations,
+            "likelihood_evaluations": problem.num_likelihood_evaluations,
+            "simulate_seconds": problem.shared_seconds + problem.simulator_seconds,
+            "train_seconds": self.train_seconds,
+            "sample_seconds": self.sample_seconds,
+        }
+
+    def posterior(self, x_o: Array, num_draws: int, rng: Rng) -> Posterior:
+        """Checked draws of equal weight."""
+        start = time.perf_counter()
+        with _seeded_globals(rng):
+            posterior = self.infer(x_o.copy(), num_draws, rng)
+        self.sample_seconds += time.perf_counter() - start
+        draws, prior = checked_draws(posterior.draws, "method's draws"), self.task.prior
+        draws = equally_weighted(draws, posterior.weights, num_draws, rng)
+        if draws.shape != (num_draws, prior.dim):
+            raise InferenceError(f"The draws have the shape {draws.shape}, not {(num_draws, prior.dim)}.")
+        if num_outside := (~prior.contains(draws)).sum():
+            raise InferenceError(f"{num_outside} of {num_draws} draws lie outside the prior.")
+        return replace(posterior, draws=draws, weights=None)
+
+    def for_observation(
+        self, x_o: Array, reference: Array | None, num_draws: int, rng: Rng
+    ) -> Inputs:
+        """The method never sees `reference`: its density is only evaluated there, after it is done."""
+        posterior = self.posterior(x_o, num_draws, rng)
+        inputs = Inputs({"draws": posterior.draws})
+        _add_evidence(inputs, self.task, x_o, posterior)
+        if posterior.log_prob is None:
+            inputs.lack(NO_DENSITY, "reference_log_prob")
+        elif reference is not None:
+            inputs.values["reference_log_prob"] = posterior.log_prob(reference)
+        return inputs
+
+    def for_test_pair(self, theta: Array, x: Array, num_draws: int, rng: Rng) -> Inputs:
+        posterior = self.posterior(x, num_draws, rng)
+        inputs = Inputs({"test_draws": posterior.draws})
+        if posterior.log_prob is None:
+            inputs.lack(NO_DENSITY, "test_theta_log_prob", "test_draws_log_prob")
+        else:
+            log_prob = posterior.log_prob(np.vstack([theta, posterior.draws]))
+            inputs.values |= {"test_theta_log_prob": log_prob[0], "test_draws_log_prob": log_prob[1:]}
+        return inputs
+
+
+def fit_method(
+    name: str,
+    task: Task,
+    simulations: Simulations | None,
+    rng: Rng,
+    x_o: Array | None = None,
+    **settings: Any,
+) -> Fitted:
+    """The budget is the number of `simulations`; a control needs none. Sequential methods need `x_o`."""
+    simulations = simulations or Simulations(*np.empty((2, 0, 0)))
+    plugin = find("method", name)
+    permissions, fit = plugin.declared, plugin.load()
+    visible = None if permissions.pop("amortized") else x_o
+    problem = Problem(task, simulations, rng, visible, **permissions)
+    start = time.perf_counter()
+    with _seeded_globals(rng):
+        infer = fit(problem, **settings)
+    return Fitted(task, problem, infer, time.perf_counter() - start - problem.simulator_seconds)
+
+
+@contextmanager
+def _seeded_globals(rng: Rng) -> Iterator[None]:
+    """torch initialises networks from its global generator, and other libraries use theirs."""
+    states = random.getstate(), np.random.get_state()  # noqa: NPY002
+    with torch.random.fork_rng(devices=[]):
+        seed = draw_seed(rng)
+        torch.default_generator.manual_seed(seed)
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        try:
+            yield
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])  # noqa: NPY002
+
+
+def _add_evidence(inputs: Inputs, task: Task, x_o: Array, posterior: Posterior) -> None:
+    """The method's own estimate, or else the median of ℓ = log p(θ) + log l(x | θ) − log q(θ | x)."""
+    draws, learned = posterior.draws, posterior.log_likelihood
+    if posterior.no_evidence:
+        return inputs.lack(posterior.no_evidence, "log_evidence", "evidence_terms")
+    if posterior.log_evidence is not None:
+        estimate, estimator = posterior.log_evidence, posterior.evidence_estimator
+        inputs.lack("the method has no posterior density apart from its evidence", "evidence_terms")
+    elif posterior.log_prob is None:
+        return inputs.lack(NO_DENSITY, "log_evidence", "evidence_terms")
+    elif learned is None and not task.has_likelihood:
+        return inputs.lack("there is no likelihood, true or learned", "log_evidence", "evidence_terms")
+    else:
+        joint = task.prior.log_prob(draws) + learned(draws) if learned else task.log_joint(draws, x_o)
+        inputs.values["evidence_terms"] = terms = joint - posterior.log_prob(draws)
+        inputs.notes["evidence_terms"] = f"uses the {'learned' if learned else 'true'} likelihood"
+        estimate, estimator = np.median(terms), f"median of ℓ; {inputs.notes['evidence_terms']}"
+    if task.no_learned_evidence and (learned is not None or posterior.log_evidence is not None):
+        return inputs.lack(task.no_learned_evidence, "log_evidence")
+    inputs.values["log_evidence"], inputs.notes["log_evidence"] = float(estimate), estimator
+    return None

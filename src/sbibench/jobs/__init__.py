@@ -1,0 +1,13 @@
+"""One module per kind of job. Each has `run(spec)`, which returns the record to store."""
+
+from pathlib import Path
+from typing import Any
+
+Spec = dict[str, Any]
+# Stands in the place of an observation, for all that is computed over the test pairs.
+TEST_PAIRS = "test_pairs"
+
+
+def log_file(output: str) -> Path:
+    """Exists only if the job's last attempt failed. Its first line is the reason."""
+    return Path("logs", output.removeprefix("arrays/")).with_suffix(".log")

@@ -1,0 +1,21 @@
+"""A task's ten numbered observations: published, frozen in a file, or simulated from a seed."""
+
+import numpy as np
+
+from sbibench.arrays import stream
+from sbibench.jobs import Spec
+from sbibench.jobs._shared import inputs_of, task_of
+from sbibench.storage import Record
+
+NUM_OBSERVATIONS = 10
+
+
+def run(spec: Spec) -> Record:
+    label, inputs = spec["task"]["label"], inputs_of(spec)
+    if "published" in inputs and label in inputs["published"].arrays:
+        return Record({"x": inputs["published"].arrays[label]}, {"observation_set": "sbibm"})
+    if spec["content"]:
+        x = np.loadtxt(spec["frozen"], delimiter=",", ndmin=2)
+    else:
+        _, x = task_of(spec).successful_pairs(NUM_OBSERVATIONS, stream("observations", label))
+    return Record({"x": x}, {"observation_set": "own"})

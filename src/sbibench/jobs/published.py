@@ -1,0 +1,12 @@
+"""Fetches sbibm's published observations."""
+
+from pathlib import Path
+
+from sbibench.jobs import Spec
+from sbibench.published import open_wheel, published_observations
+from sbibench.storage import Record
+
+
+def run(spec: Spec) -> Record:
+    with open_wheel(Path(spec["wheel"]) if spec["wheel"] else None) as wheel:
+        return Record(published_observations(wheel))

@@ -1,0 +1,42 @@
+"""Computes one metric on one fit, for each observation that the fit serves."""
+
+from sbibench.arrays import stream
+from sbibench.errors import InputError, NotApplicable
+from sbibench.jobs import Spec
+from sbibench.jobs._shared import inputs_of, task_of
+from sbibench.plugins import find
+from sbibench.storage import Record
+
+
+def run(spec: Spec) -> Record:
+    served, metric = inputs_of(spec), spec["metric"]["name"]
+    fit = served.pop("fit")
+    if "not_applicable" in fit.facts:
+        raise NotApplicable(fit.facts["not_applicable"])
+    plugin = find("metric", metric)
+    function, needs = plugin.load(), plugin.input_names
+    record = Record(facts={"scores": {}})
+    for name, source in served.items():
+        values = source.arrays | fit.part(name) | {"rng": stream("score", *spec["cell"], name, metric)}
+        notes = source.facts["notes"] | fit.facts["notes"][name]
+        if "task" in needs:
+            values["task"] = task_of(spec)
+        for unknown in set(needs) - values.keys() - notes.keys():
+            raise InputError(
+                f"The metric {metric} asks for the unknown input {unknown!r}. "
+                f"Valid choices: {', '.join(sorted({*values, *notes, 'task'}))}."
+            )
+        try:
+            for missing in (need for need in needs if need not in values):
+                raise NotApplicable(notes[missing])
+            score = function(**{need: values[need] for need in needs})
+        except NotApplicable as reason:
+            record.facts["scores"][name] = {"status": "not_applicable", "note": str(reason)}
+            continue
+        note = "; ".join(filter(None, [*map(notes.get, needs), score.note]))
+        record.facts["scores"][name] = {
+            "status": "ok", "value": score.value, "note": note, "passed": score.passed
+        }  # fmt: skip
+        if score.curves is not None:
+            record.add_part(name, {"curves": score.curves, "band": score.band})
+    return record

@@ -1,0 +1,79 @@
+"""The interface of a metric: a function of stored arrays, which it asks for by name."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sbibench.arrays import Array, stream
+from sbibench.errors import InferenceError, InputError
+from sbibench.samples import checked_draws, equally_weighted
+
+_MAY_BE_INFINITE = ("log_", "evidence_terms")
+
+
+@dataclass(frozen=True)
+class Score:
+    value: float
+    note: str = ""
+    # From a calibration test only. The curves are ECDF minus uniform, at S evenly spaced levels.
+    passed: bool | None = None
+    curves: Array | None = None  # (quantities, S)
+    band: Array | None = None  # (2, S)
+
+
+def metric(
+    *, ideal: float | None, ranks: bool = True, over_test_pairs: bool = False
+) -> Callable[[Callable[..., Score | float]], Callable[..., Score]]:
+    """Marks `score(…)` in `metrics/NAME.py`. `docs/extending.md` lists the inputs it may name.
+
+    `ideal` is the best value, or None if that depends on the task. A metric that the prior or an
+    overconfident posterior can win has `ranks=False`. The arguments must be literals.
+
+    The marked function checks its inputs, takes `weights=` for its draws, and makes its own
+    `rng` if it is given none.
+    """
+
+    def mark(function: Callable[..., Score | float]) -> Callable[..., Score]:
+        signature = inspect.signature(function)
+
+        @functools.wraps(function)
+        def checked(*args: Any, weights: ArrayLike | None = None, **kwargs: Any) -> Score:
+            inputs = signature.bind_partial(*args, **kwargs).arguments
+            if "rng" in signature.parameters:
+                inputs.setdefault("rng", stream("metric"))
+            _check(inputs, weights)
+            result = function(**inputs)
+            score = result if isinstance(result, Score) else Score(float(result))
+            if np.isnan(score.value):
+                raise InferenceError("The metric came out as NaN.")
+            return score
+
+        return checked
+
+    return mark
+
+
+def _check(inputs: dict[str, Any], weights: ArrayLike | None) -> None:
+    if "draws" in inputs:
+        draws = checked_draws(inputs["draws"], "draws")
+        inputs["draws"] = equally_weighted(draws, weights, len(draws), stream("weights"))
+    elif weights is not None:
+        raise InputError("This metric takes no draws, so it cannot take weights.")
+    if "reference" in inputs:
+        inputs["reference"] = checked_draws(inputs["reference"], "reference draws")
+        dim = inputs["reference"].shape[1]
+        if "draws" in inputs and draws.shape[1] != dim:
+            raise InputError(
+                f"The draws have {draws.shape[1]} parameters, but the reference has {dim}."
+            )
+    for name in inputs.keys() - {"draws", "reference", "rng", "task"}:
+        if isinstance(values := inputs[name], np.ndarray | float):
+            infinite_allowed = any(part in name for part in _MAY_BE_INFINITE)
+            allowed = np.less(values, np.inf) if infinite_allowed else np.isfinite(values)
+            if np.size(values) == 0 or not allowed.all():
+                raise InputError(f"`{name}` is empty, or has NaN or infinite values.")

@@ -1,0 +1,25 @@
+"""Tables and figures of a run."""
+
+import json
+from pathlib import Path
+
+from sbibench.plan import Plan
+from sbibench.report.figures import write_figures
+from sbibench.report.leaderboard import leaderboard
+from sbibench.report.results import SCORE_COLUMNS, Results
+from sbibench.storage import atomically
+
+
+def write_report(plan: Plan, folder: Path) -> None:
+    """Covers the whole plan. What is missing from `folder` is reported as failed."""
+    results = Results(plan, folder)
+    texts = {
+        "scores.csv": results.scores[SCORE_COLUMNS].to_csv(index=False),
+        "runs.csv": results.runs.to_csv(index=False),
+        "tables/leaderboard.md": leaderboard(results),
+        "tables/config.json": json.dumps(plan.config, indent=2),
+    }
+    for name, text in texts.items():
+        with atomically(folder / name) as partial:
+            partial.write_text(text, "utf-8", newline="")
+    write_figures(results, folder / "figures")

@@ -1,0 +1,173 @@
+"""Figures: each metric against the budget, posteriors over the reference, and calibration."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from sbibench.arrays import Array
+from sbibench.jobs import TEST_PAIRS
+from sbibench.plan import Row
+from sbibench.report.results import Results
+from sbibench.storage import atomically
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart, with indigo for its yellow.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255"]
+MARKERS = "osD^v"
+NUM_SHOWN_DRAWS = 1500
+MAX_PAIRS = 5
+
+
+def write_figures(results: Results, folder: Path) -> None:
+    for name, figure in figures(results):
+        with atomically(folder / f"{name}.png") as partial:
+            figure.savefig(partial, dpi=110)
+
+
+def figures(results: Results) -> Iterator[tuple[str, Figure]]:
+    config = results.plan.config
+    for metric in config["metrics"]:
+        if (results.scores.status[results.scores.metric == metric] == "ok").any():
+            yield f"budget/{metric}", against_budget(results, metric)
+    panels: dict[tuple[str, str, int], dict[Any, Row]] = defaultdict(dict)
+    for row in results.plan.rows:
+        if row.job and row.seed == config["seeds"][0]:
+            if row.observation == TEST_PAIRS:
+                panels[row.metric, row.task, 0][row.budget, row.method] = row
+            else:
+                panels["", row.task, row.budget].setdefault(row.method, row)
+    for (metric, task, budget), rows in panels.items():
+        figure = calibration(results, rows) if metric else posteriors(results, rows)
+        if figure is not None:
+            yield f"calibration/{task}-{metric}" if metric else f"posterior/{task}-{budget}", figure
+
+
+def _grid(num_rows: int, num_columns: int, size: tuple[float, float], **shared: Any) -> tuple[Figure, Array]:
+    width, height = max(size[0] * num_columns + 0.5, 6.5), size[1] * num_rows + 0.8
+    figure = Figure((width, height), layout="constrained")
+    return figure, figure.subplots(num_rows, num_columns, squeeze=False, **shared)
+
+
+def against_budget(results: Results, metric: str) -> Figure:
+    """A panel per task. A point is a mean, left out if any of its scores is missing."""
+    config, declared = results.plan.config, results.plan.declared
+    tasks, budgets = config["tasks"], sorted(config["budgets"])
+    num_columns = min(len(tasks), 4)
+    figure, grid = _grid(math.ceil(len(tasks) / num_columns), num_columns, (4.2, 3.2))
+    scores = results.scores[results.scores.metric == metric].astype({"value": float})
+    means = scores.groupby(["task", "method", "budget"]).value.mean(skipna=False)
+    legend = {}
+    for axes, task in itertools.zip_longest(grid.flat, tasks):
+        if task is None:
+            axes.remove()
+            continue
+        styles, infinite = itertools.cycle(["--", ":"]), []
+        for number, method in enumerate(config["methods"]):
+            values = means[task, method].loc[budgets].to_numpy()
+            style = {"color": COLOURS[number % 8], "marker": MARKERS[number % 5], "markersize": 5}
+            if declared["method", method].get("control"):
+                style = {"color": "0.3", "linestyle": next(styles), "marker": "_", "markersize": 9}
+            infinite += [method] if np.isinf(values).any() else []
+            if np.isfinite(values).any():
+                (legend[method],) = axes.plot(budgets, values, label=method, **style)
+        shown = means[task][np.isfinite(means[task])]
+        if declared["metric", metric]["ideal"] == 0 and shown.max() > 30 * shown.abs().median() > 0:
+            axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(shown.abs().median())))
+        axes.set(title=task, xscale="log", xlabel="simulations", ylabel=metric)
+        axes.set_xticks(budgets, [f"{budget:,}" for budget in budgets])
+        axes.minorticks_off()
+        if infinite:
+            axes.set_xlabel(f"simulations (infinite, so not drawn: {', '.join(infinite)})")
+    figure.legend(legend.values(), legend.keys(), loc="outside right center", frameon=False)
+    return figure
+
+
+def posteriors(results: Results, rows: dict[str, Row]) -> Figure | None:
+    """A column per method and a row per pair of parameters, for the first observation."""
+    first = next(iter(rows.values()))
+    assert first.job is not None
+    source, draws = results.record(first.job.spec["inputs"][first.observation]), {}
+    for method, row in rows.items():
+        fit = results.record(row.job.spec["inputs"]["fit"]) if row.job else None
+        draws[method] = fit.part(row.observation).get("draws") if fit else None
+    dim = next((values.shape[1] for values in draws.values() if values is not None), 0)
+    if source is None or dim == 0:
+        return None
+    names = _parameter_names(source.facts, dim)
+    pairs = [(k, (k + 1) % dim) for k in range(0, dim, 2)][:MAX_PAIRS]
+    num_columns = min(len(draws), 5)
+    num_bands = math.ceil(len(draws) / num_columns)
+    figure, grid = _grid(num_bands * len(pairs), num_columns, (2.3, 2.1))
+    panels = grid.reshape(num_bands, len(pairs), num_columns).transpose(0, 2, 1).reshape(-1, len(pairs))
+    for column, method in itertools.zip_longest(panels, draws):
+        for axes, pair in zip(column, pairs, strict=True):
+            if method is None or draws[method] is None:
+                axes.set_axis_off()
+            else:
+                _overlay(axes, source.arrays.get("reference"), draws[method], pair, names)
+        if method is not None:
+            column[0].set_title(method if draws[method] is not None else f"{method}: no draws")
+    figure.suptitle(
+        f"{first.task}, observation {first.observation}, {first.budget:,} simulations\n"
+        + ("draws in orange, over the reference in grey" if "reference" in source.arrays else "")
+    )
+    return figure
+
+
+def _overlay(
+    axes: Axes, reference: Array | None, draws: Array, pair: tuple[int, int], names: list[str]
+) -> None:
+    layers = [(reference, "0.45"), (draws, COLOURS[1])]
+    for values, colour in ((values, colour) for values, colour in layers if values is not None):
+        if pair[0] == pair[1]:
+            axes.hist(values[:, 0], 60, density=True, color=colour, alpha=0.5)
+        else:
+            shown = values[:: max(1, len(values) // NUM_SHOWN_DRAWS), pair]
+            axes.plot(*shown.T, ".", color=colour, markersize=2, markeredgewidth=0, alpha=0.5)
+    axes.set_xlabel(names[pair[0]], labelpad=0, parse_math=False)
+    axes.set_ylabel(names[pair[1]] if pair[0] != pair[1] else "density", labelpad=0, parse_math=False)
+    axes.tick_params(labelsize=7)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(3))
+
+
+def calibration(results: Results, rows: dict[tuple[int, str], Row]) -> Figure | None:
+    """A row per budget and a column per method: the ranks' ECDF minus the uniform one."""
+    tests = {}
+    for key, row in rows.items():
+        record = results.record(row.job.output) if row.job else None
+        if record and (arrays := record.part(TEST_PAIRS)):
+            tests[key] = arrays, record.facts["scores"][TEST_PAIRS]["passed"]
+    if not tests:
+        return None
+    budgets, methods = (list(dict.fromkeys(part)) for part in zip(*rows, strict=True))
+    figure, grid = _grid(len(budgets), len(methods), (1.9, 1.9), sharex=True)
+    for axes, (budget, method) in zip(grid.flat, itertools.product(budgets, methods), strict=True):
+        if (budget, method) not in tests:
+            axes.set_axis_off()
+            axes.set_title(f"{method}: no result", fontsize=9)
+            continue
+        arrays, passed = tests[budget, method]
+        levels = np.linspace(0, 1, arrays["band"].shape[1] + 2)[1:-1]
+        axes.fill_between(levels, *arrays["band"], color="0.85", linewidth=0)
+        axes.set_prop_cycle(color=COLOURS)
+        axes.plot(levels, arrays["curves"].T, linewidth=0.9)
+        axes.set_title(f"{method}: {'passes' if passed else 'fails'}", fontsize=9)
+        axes.tick_params(labelsize=7)
+    for axes, budget in zip(grid[:, 0], budgets, strict=True):
+        axes.set_ylabel(f"{budget:,} simulations")
+    first = next(iter(rows.values()))
+    figure.suptitle(f"{first.metric} on {first.task}: ECDF of ranks minus uniform, with the 95% band")
+    figure.supxlabel("rank of the true value, as a share; a line per parameter or quantity", fontsize=9)
+    return figure
+
+
+def _parameter_names(facts: dict[str, Any], dim: int) -> list[str]:
+    return facts.get("parameter_names") or [f"θ{number}" for number in range(1, dim + 1)]

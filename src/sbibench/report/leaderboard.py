@@ -1,0 +1,76 @@
+"""The leaderboard in Markdown: one table per task and budget."""
+
+import numpy as np
+import pandas as pd
+from tabulate import tabulate
+
+from sbibench.report.results import Results
+
+LEGEND = """\
+- Values are means over observations and seeds, without intervals. `scores.csv` has each one.
+- n/a: does not apply; `scores.csv` gives the reason. A cell with any failure shows no mean.
+- ✗: the calibration test rejects at 5%, as it does one exact method in twenty.
+- † uses the true likelihood. ‡ an evidence that needs the true likelihood.
+- *Italics* are controls: `exact` shows the noise floor, and `prior` the score of no inference.
+- The suite's own neural methods keep their papers' losses, and share its networks and training.
+  The `sbi_*` methods are sbi's stock implementations.
+"""
+
+
+def leaderboard(results: Results) -> str:
+    sections = ["# Leaderboard"]
+    for (task, budget), scores in results.scores.groupby(["task", "budget"], sort=False):
+        runs = results.runs[results.runs.task == task]
+        sets = sorted({name for names in runs.observation_set for name in names.split("+") if name})
+        size = scores.observation[scores.observation != ""].nunique(), scores.seed.nunique()
+        sections += [
+            f"## `{task}`, {budget:,} simulations",
+            f"Observations: {size[0]} ({', '.join(sets)}). Seeds: {size[1]}.",
+            _table(results, scores, runs[runs.budget == budget]),
+        ]
+    return "\n\n".join([*sections, LEGEND])
+
+
+def _table(results: Results, scores: pd.DataFrame, runs: pd.DataFrame) -> str:
+    metrics, rows = results.plan.config["metrics"], []
+    for method in _ranked(results, scores):
+        declared, own = results.plan.declared["method", method], scores[scores.method == method]
+        name = f"*{method}*" if declared.get("control") else method
+        fits = runs[(runs.method == method) & (runs.status == "ok") & (runs.observation != "test_pairs")]
+        rows.append([
+            name + (" †" if declared.get("uses_likelihood") else ""),
+            *(_cell(own[own.metric == metric]) for metric in metrics),
+            f"{fits.train_seconds.mean():.1f}" if len(fits) else "",
+            f"{fits.likelihood_evaluations.mean():,.0f}" if fits.likelihood_evaluations.any() else "",
+        ])  # fmt: skip
+    headers = ["method", *metrics, "train (s)", "likelihood calls"]
+    alignment = ["left", *["right"] * (len(headers) - 1)]
+    return tabulate(rows, headers, "pipe", disable_numparse=True, colalign=alignment)
+
+
+def _ranked(results: Results, scores: pd.DataFrame) -> list[str]:
+    """By the first metric that may rank. Users of the true likelihood and controls come last."""
+    declared, config = results.plan.declared, results.plan.config
+    ranking = next((m for m in config["metrics"] if declared["metric", m].get("ranks", True)), None)
+
+    def order(method: str) -> tuple[bool, bool, float]:
+        shortfall, traits = 0.0, declared["method", method]
+        if ranking:
+            values = scores.value[(scores.method == method) & (scores.metric == ranking)]
+            mean, ideal = values.astype(float).mean(skipna=False), declared["metric", ranking]["ideal"]
+            shortfall = np.nan_to_num(-mean if ideal is None else abs(mean - ideal), nan=np.inf)
+        return traits.get("control", False), traits.get("uses_likelihood", False), shortfall
+
+    return sorted(config["methods"], key=order)
+
+
+def _cell(scores: pd.DataFrame) -> str:
+    if num_failed := (scores.status == "failed").sum():
+        return f"failed {num_failed} of {len(scores)}"
+    if (scores.status != "ok").any():
+        return "n/a"
+    mean = scores.value.mean()
+    text = f"{mean:z.3f}" if abs(mean) < 100 else f"{mean:.3g}".replace("inf", "∞")
+    if num_rejected := scores.passed.eq(False).sum():
+        text += " ✗" if len(scores) == 1 else f" ✗ {num_rejected} of {len(scores)}"
+    return text + (" ‡" if scores.note.str.contains("uses the true likelihood").any() else "")

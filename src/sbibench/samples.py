@@ -1,0 +1,68 @@
+"""Checks and preparation of posterior draws, shared by the metrics and the harness."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sbibench.arrays import Array, Rng, resample
+from sbibench.errors import InputError
+
+MAX_DRAWS = 1_000_000
+MAX_PARAMETERS = 200
+MIN_DISTINCT_DRAWS = 20
+
+
+def checked_draws(values: ArrayLike, name: str) -> Array:
+    """A finite array (n, dim) of doubles. A vector is taken as draws of one parameter."""
+    draws = np.asarray(values)
+    if draws.dtype.kind not in "fiu":
+        raise InputError(f"The {name} must be real numbers, not {draws.dtype}.")
+    if draws.size == 0:
+        raise InputError(f"The {name} are empty.")
+    draws = draws[:, None] if draws.ndim == 1 else draws
+    if draws.ndim != 2:
+        raise InputError(f"The {name} have the shape {draws.shape}, not (draws, parameters).")
+    if len(draws) > MAX_DRAWS or draws.shape[1] > MAX_PARAMETERS:
+        raise InputError(
+            f"The {name} have {len(draws):,} rows of {draws.shape[1]:,} parameters; the limits "
+            f"are {MAX_DRAWS:,} rows and {MAX_PARAMETERS} parameters. Each row must be one draw."
+        )
+    if len(bad := np.flatnonzero(~np.isfinite(draws).all(1))):
+        raise InputError(
+            f"The {name} have NaN or infinite values in {len(bad):,} of {len(draws):,} rows, "
+            f"first in draw {bad[0] + 1}."
+        )
+    return draws.astype(float, copy=False)
+
+
+def equally_weighted(draws: Array, weights: ArrayLike | None, size: int, rng: Rng) -> Array:
+    """Turns weights into copies, so that no metric can overlook them."""
+    if weights is None:
+        return draws
+    weights = np.asarray(weights, dtype=float).reshape(-1)
+    if len(weights) != len(draws):
+        raise InputError(f"There are {len(weights):,} weights for {len(draws):,} draws.")
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        raise InputError("Weights must be finite, not negative, and not all zero.")
+    return draws[resample(weights / weights.max(), size, rng)]
+
+
+def thinned(draws: Array, size: int, rng: Rng) -> Array:
+    """At most `size` draws, picked at random: the first ones may all come from one chain."""
+    return draws if len(draws) <= size else draws[rng.choice(len(draws), size, replace=False)]
+
+
+def group_copies(draws: Array) -> Array:
+    """Per row, the number of its distinct value, counted in order of first appearance."""
+    _, first, group = np.unique(draws, axis=0, return_index=True, return_inverse=True)
+    return first.argsort().argsort()[group]
+
+
+def merge_copies(draws: Array, name: str) -> tuple[Array, Array]:
+    """The distinct draws (m, dim) and the share (m,) that each one has."""
+    distinct, counts = np.unique(draws, axis=0, return_counts=True)
+    if len(distinct) < MIN_DISTINCT_DRAWS:
+        raise InputError(
+            f"The {name} have only {len(distinct)} distinct values; "
+            f"comparing distributions takes at least {MIN_DISTINCT_DRAWS}."
+        )
+    return distinct, counts / len(draws)

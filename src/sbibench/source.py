@@ -1,0 +1,65 @@
+"""Reads the project's Python source without running it, and fingerprints what a job depends on."""
+
+import ast
+import hashlib
+import json
+from functools import cache
+from pathlib import Path
+
+from sbibench.errors import InputError
+from sbibench.folders import PACKAGE, PLUGIN_FOLDERS, plugin_folders
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def parse(path: Path) -> ast.Module:
+    try:
+        return ast.parse(path.read_bytes(), path)
+    except SyntaxError as error:
+        raise InputError(f"{path}, line {error.lineno}: {error.msg}.") from error
+
+
+def module_file(module: str) -> Path | None:
+    """The file of a module of this package or of a plug-in; None for any other name."""
+    package, *parts = module.split(".")
+    if package != "sbibench" or not parts:
+        return None
+    folders = [PACKAGE]
+    if parts[0] in PLUGIN_FOLDERS.values() and len(parts) > 1:
+        folders = plugin_folders(parts.pop(0))
+    candidates = (
+        path
+        for folder in folders
+        for path in (folder.joinpath(*parts, "__init__.py"), folder / f"{'/'.join(parts)}.py")
+    )
+    return next((path for path in candidates if path.is_file()), None)
+
+
+def fingerprint(*modules: str) -> str:
+    """Changes with the code of these modules or of any that they import, but not with prose."""
+    digests, waiting = {}, list(modules)
+    while waiting:
+        module = waiting.pop()
+        if module not in digests and (path := module_file(module)):
+            digests[module], imported = _summary(module, path, path.stat().st_mtime_ns)
+            waiting += imported
+    return digest(digests)
+
+
+@cache
+def _summary(module: str, path: Path, modified: int) -> tuple[str, list[str]]:
+    """A digest of the module's code, and every name that it imports."""
+    tree, imported = parse(path), []
+    package = module.split(".") if path.stem == "__init__" else module.split(".")[:-1]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = node.body[ast.get_docstring(node) is not None :] or [ast.Pass()]
+        elif isinstance(node, ast.Import):
+            imported += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            parts = package[: len(package) + 1 - node.level] if node.level else []
+            parent = ".".join([*parts, node.module] if node.module else parts)
+            imported += [parent, *(f"{parent}.{alias.name}" for alias in node.names)]
+    return digest(ast.unparse(tree)), imported

@@ -1,0 +1,62 @@
+"""Stored results: `.npz` files with a format version, written atomically and free of pickles."""
+
+import json
+import os
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sbibench.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+@dataclass
+class Record:
+    """Named arrays, and facts about them that JSON can hold."""
+
+    arrays: dict[str, Any] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    def part(self, prefix: str) -> dict[str, Any]:
+        """The arrays named `prefix/NAME`, by NAME."""
+        names = (name for name in self.arrays if name.startswith(f"{prefix}/"))
+        return {name.removeprefix(f"{prefix}/"): self.arrays[name] for name in names}
+
+    def add_part(self, prefix: str, arrays: dict[str, Any]) -> None:
+        self.arrays |= {f"{prefix}/{name}": values for name, values in arrays.items()}
+
+
+@contextmanager
+def atomically(path: Path) -> Iterator[Path]:
+    """Yields a path to write to, which replaces `path` only once it is complete."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def save(path: Path, record: Record) -> None:
+    with atomically(path) as partial, partial.open("wb") as file:
+        facts = json.dumps(record.facts)
+        np.savez(file, allow_pickle=False, format=FORMAT_VERSION, facts=facts, **record.arrays)
+
+
+def load(path: Path) -> Record:
+    try:
+        with np.load(path) as file:
+            arrays = {name: file[name][()] for name in file.files}
+        version, facts = arrays.pop("format"), json.loads(arrays.pop("facts"))
+    except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error}). Delete it to have it remade.") from error
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path} has format {version}, which needs a newer sbibench.")
+    return Record(arrays, facts)
