@@ -12,45 +12,27 @@ from torch import Tensor, nn
 from sbibench.arrays import Array, Rng
 from sbibench.likelihood_posterior import posterior_of
 from sbibench.method import Infer, Posterior, Problem, drop_failed, method
-from sbibench.neural.networks import as_tensor, evaluate, summary_network
+from sbibench.neural.networks import as_tensor, evaluate, residual_network, summary_network
 from sbibench.neural.trainer import train
 from sbibench.neural.validity import fit_log_success
 from sbibench.task import Data
 from sbibench.transforms import DataTransform
 
 
-NUM_HEADS, HEAD_DIM = 4, 16
-
-
 class Critic(nn.Module):
-    """f(θ, x) = log Σ_k exp(a_k(θ) + b_k(x) − ‖φ_k(θ) − ψ_k(x)‖²/2).
-
-    One head alone could not hold a sharp peak on top of broad tails.
-    """
+    """f(θ, x) = b(θ) − ‖φ(θ) − ψ(x)‖²/2, without its term in x alone."""
 
     def __init__(self, dim_theta: int, data: Data, width: int) -> None:
         super().__init__()
-        num_outputs = NUM_HEADS * (1 + HEAD_DIM)
-        self.of_theta = summary_network(Data((dim_theta,)), num_outputs, width)
-        self.of_x = summary_network(data, num_outputs, width)
+        self.of_theta = nn.Sequential(residual_network(dim_theta, width), nn.Linear(width, width + 1))
+        self.of_x = summary_network(data, width, width)
 
     def forward(self, z: Tensor, y: Tensor) -> Tensor:
         """(m, dim_theta) and (n, dim_x) → (n, m)."""
-        (a, phi), (b, psi) = _heads(self.of_theta(z)), _heads(self.of_x(y))
-        heads = (a.mT + b).baddbmm(psi, phi.mT)  # (heads, n, m)
-        peak = heads.detach().amax(0)
-        # The floor keeps subnormal numbers, which are very slow, out of the gradient.
-        return peak + (heads - peak).clamp(-30).exp().sum(0).log()
+        output = self.of_theta(z)
+        bias, embedding = output[:, 0], output[:, 1:]
+        return (bias - embedding.square().sum(1) / 2).addmm(self.of_x(y), embedding.T)
 
-
-def _heads(output: Tensor) -> tuple[Tensor, Tensor]:
-    """Offsets (heads, n, 1), with the squared norms taken in, and embeddings (heads, n, dim)."""
-    offset, embedding = output.unflatten(1, (NUM_HEADS, -1)).transpose(0, 1).split([1, HEAD_DIM], 2)
-    embedding = embedding * SCALES
-    return offset - embedding.square().sum(2, keepdim=True) / 2, embedding
-
-import torch
-SCALES = torch.tensor([.5,1,2,4.])[:,None,None]
 
 @method(amortized=True)
 def fit(problem: Problem, *, width: int = 64, effort: float = 1.0) -> Infer:

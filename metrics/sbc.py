@@ -2,8 +2,8 @@
 
 from sbibench.arrays import Array, Rng
 from sbibench.metric import Score, metric
+from sbibench.ranks import rank_test, with_truth
 
-from ._ranks import rank_test, with_truth
 
 
 @metric(ideal=0.0, ranks=False, over_test_pairs=True)

@@ -10,9 +10,9 @@ import numpy as np
 
 from sbibench.arrays import Array, Rng, spread
 from sbibench.metric import Score, metric
+from sbibench.ranks import rank_test, with_truth
 from sbibench.task import Task
 
-from ._ranks import rank_test, with_truth
 
 
 @metric(ideal=0.0, ranks=False, over_test_pairs=True)

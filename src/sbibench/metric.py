@@ -13,6 +13,7 @@ from sbibench.arrays import Array, stream
 from sbibench.errors import InferenceError, InputError
 from sbibench.samples import checked_draws, equally_weighted
 
+LEVEL = 0.05  # of the calibration tests
 _MAY_BE_INFINITE = ("log_", "evidence_terms")
 
 
@@ -21,9 +22,13 @@ class Score:
     value: float
     note: str = ""
     # From a calibration test only. The curves are ECDF minus uniform, at S evenly spaced levels.
-    passed: bool | None = None
+    p_value: float | None = None
     curves: Array | None = None  # (quantities, S)
     band: Array | None = None  # (2, S)
+
+    @property
+    def passed(self) -> bool | None:
+        return None if self.p_value is None else self.p_value > LEVEL
 
 
 def metric(

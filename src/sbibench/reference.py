@@ -49,19 +49,15 @@ class Certificate:
         return [fault for fault, passed in checks.items() if not passed]
 
 
-def solve(task: Task, x_o: Array, num_draws: int, rng: Rng, effort: int = 1) -> tuple[Solution, str]:
+def solve(
+    task: Task, x_o: Array, num_draws: int, rng: Rng, num_particles: int = NUM_PARTICLES, effort: int = 1
+) -> tuple[Solution, str]:
     """One uncertified run, and its source: the closed form if there is one, else the sampler."""
     if (solution := task.closed_form(x_o, num_draws, rng)) is not None:
         return solution, "closed form"
+    log_likelihood = task.likelihood_of(x_o)
     try:
-        return sample_posterior(
-            lambda theta: task.log_likelihood(theta, x_o[None]),
-            task.prior,
-            num_draws,
-            rng,
-            NUM_PARTICLES,
-            effort,
-        ), "sampler"
+        return sample_posterior(log_likelihood, task.prior, num_draws, rng, num_particles, effort), "sampler"
     except ZeroLikelihoodError as error:
         raise InputError(f"The observation is impossible under this task: {error}.") from error
 
@@ -77,7 +73,7 @@ def certified_reference(
     highest_evidence = -np.inf
     for effort in EFFORTS:
         (first, source), (second, _) = (
-            solve(task, x_o, (num_draws + 1) // 2, child, effort) for child in rng.spawn(2)
+            solve(task, x_o, (num_draws + 1) // 2, child, effort=effort) for child in rng.spawn(2)
         )
         runs = (first, second)
         evidences = np.array([run.log_evidence for run in runs])

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -110,6 +111,10 @@ class Task(ABC):
                 f"The simulator returned the shape {x.shape}, not {(len(theta), self.data.dim)}."
             )
         return x
+
+    def likelihood_of(self, x_o: Array) -> Callable[[Array], Array]:
+        """θ ↦ log p(x_o | θ)."""
+        return lambda theta: self.log_likelihood(theta, x_o[None])
 
     def log_joint(self, theta: Array, x_o: Array) -> Array:
         """log p(θ) + log p(x_o | θ), shape (n,). θ may lie outside the prior."""

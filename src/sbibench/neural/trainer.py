@@ -13,8 +13,7 @@ from sbibench.arrays import Rng
 from sbibench.errors import InferenceError
 from sbibench.progress import progress
 
-LEARNING_RATE = 5e-3
-WEIGHT_DECAY = 0.01
+LEARNING_RATE = 1e-2
 MAX_GRADIENT_NORM = 2.0
 WARM_UP_STEPS = 50
 NUM_CHECKS = 60
@@ -36,7 +35,7 @@ def train(
     """Minimises `loss(*batch)`, one value per row, and keeps the weights that validate best.
 
     `penalty(share_done, *batch)` is a scalar that is added in training and not in validation.
-    Steps and batches grow with the data, and `effort` multiplies the steps.
+    Steps and batches grow with the data, weight decay shrinks, and `effort` multiplies the steps.
     """
     held_out = np.arange(len(data[0])) % VALIDATION_STRIDE == 0
     growth = (len(held_out) / 1000) ** 0.3
@@ -47,7 +46,7 @@ def train(
         [column[rows] for column in data]
         for rows in validation_rows.tensor_split(math.ceil(held_out.sum() / 1000))
     ]
-    optimiser = _Optimiser(network)
+    optimiser = _Optimiser(network, weight_decay=min(0.3, 200 / len(held_out)))
 
     @torch.no_grad()
     def validation_loss() -> float:
@@ -89,8 +88,8 @@ class _Optimiser:
     import the compiler, which takes longer than a small fit.
     """
 
-    def __init__(self, network: nn.Module) -> None:
-        self.parameters = list(network.parameters())
+    def __init__(self, network: nn.Module, weight_decay: float) -> None:
+        self.parameters, self.weight_decay = list(network.parameters()), weight_decay
         self.weights = parameters_to_vector(self.parameters).detach()
         vector_to_parameters(self.weights, self.parameters)
         self.average = self.weights.clone()
@@ -110,7 +109,7 @@ class _Optimiser:
         adamw(
             [self.weights], [gradient], [self.mean], [self.mean_square], [], [self.num_steps],
             fused=True, amsgrad=False, maximize=False, beta1=0.9, beta2=0.99, eps=1e-8,
-            lr=learning_rate, weight_decay=WEIGHT_DECAY,
+            lr=learning_rate, weight_decay=self.weight_decay,
         )  # fmt: skip
         self.average.lerp_(self.weights, max(0.005, 10 / (10 + self.num_steps.item())))
 

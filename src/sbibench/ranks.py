@@ -10,9 +10,8 @@ from scipy.special import bdtr
 
 from sbibench.arrays import Array, Rng
 from sbibench.errors import InputError
-from sbibench.metric import Score
+from sbibench.metric import LEVEL, Score
 
-LEVEL = 0.05
 NUM_NULL_SAMPLES = 999
 
 
@@ -48,6 +47,5 @@ def rank_test(quantities: Array, rng: Rng) -> Score:
     inside = tail >= null[round(LEVEL * (1 + NUM_NULL_SAMPLES)) - 1]
     band = np.stack([inside.argmax(0), num_pairs - inside[::-1].argmax(0)]) / num_pairs - levels
     curves = counts_below(0) / num_pairs - levels
-    passed = bool(p_value > LEVEL)
-    note = f"{'passes' if passed else 'fails'}: p = {p_value:.3f} over {num_pairs} test pairs"
-    return Score(float(np.abs(curves).max()), note, passed, curves, band)
+    note = f"{'passes' if p_value > LEVEL else 'fails'}: p = {p_value:.3f} over {num_pairs} test pairs"
+    return Score(float(np.abs(curves).max()), note, float(p_value), curves, band)
