@@ -45,7 +45,7 @@ def of_slcp(task, x_o, true_theta, rng, size=400_000):
     """Importance sampling of one of the four mirror modes, θ₃ and θ₄ positive."""
     points = x_o[getattr(task, "informative", slice(None))].reshape(4, 2)
     scatter = 3 * np.cov(points.T)
-    if np.linalg.eigvalsh(scatter)[0] < 1e-4:  # the jitter matters, which the Wishart ignores
+    if scatter.diagonal().min() < 1e-4:  # the jitter dominates, which the Wishart ignores
         theta, log_weights = around(task, x_o, true_theta, rng, size)
         # The proposal may straddle a mirror, so only its own quadrant counts.
         own = (np.sign(theta[:, 2:4]) == np.sign(true_theta[2:4])).all(1)
@@ -58,5 +58,10 @@ def of_slcp(task, x_o, true_theta, rng, size=400_000):
     mean = points.mean(0) + (np.sqrt([first, second]) * noise).T
     theta = np.column_stack([mean, first**0.25, second**0.25, np.arctanh(correlation)])
     constant = -1.25 * np.log(np.linalg.det(scatter)) - 14.834775
-    log_weights = 0.25 * np.log1p(-(correlation**2)) + constant
-    return theta, np.where(task.prior.contains(theta), log_weights, -np.inf)
+    # Rejection with the chance (1 − c²)^¼ is exact without the jitter; the ratio puts it back.
+    u, v = ((points[:, None] - mean) / theta[:, 2:4] ** 2).transpose(2, 0, 1)
+    free = 1 - correlation**2
+    distance = ((u**2 - 2 * correlation * u * v + v**2) / free).sum(0)
+    without_jitter = -distance / 2 - 2 * np.log(first * second * free) - 4 * np.log(2 * np.pi)
+    ratio = task.log_joint(theta, x_o) + 5 * np.log(6) - without_jitter
+    return theta, 0.25 * np.log(free) + constant + ratio

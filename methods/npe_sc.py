@@ -5,8 +5,9 @@
     −log q(θ | x) + λ·Var_k ℓ(θ_k),
 
 over the simulation's own θ and K − 1 detached draws from q. λ is 0 during a warm-up.
-Departures: draws of zero likelihood are left out of the variance, which would be NaN; and λ is
-divided by the batch's variance where that exceeds 1, so that one weight serves all tasks.
+Departures: draws of zero likelihood are left out of the variance, which would be NaN. And unless
+`damped` is off, a data set's λ is divided by the sd of ℓ where that exceeds 1. The minimum is
+the same, and one λ then serves all tasks: undamped, training diverges on sharp likelihoods.
 """
 
 import numpy as np
@@ -26,8 +27,9 @@ def fit(
     problem: Problem,
     *,
     num_draws: int = 10,
-    weight: float = 1.0,
-    warm_up: float = 0.1,
+    weight: float = 3.0,
+    warm_up: float = 0.02,
+    damped: bool = True,
     width: int = 64,
     effort: float = 1.0,
 ) -> Infer:
@@ -45,14 +47,12 @@ def fit(
             prior.transform.inverse(flat), np.tile(x.numpy(), (num_draws, 1))
         )
         variance = finite_variance(as_tensor(log_joint).view(num_draws, -1) - q.log_prob(z, y))
-        return weight * DAMP(variance)
+        return weight * (variance / variance.detach().clamp(1).sqrt() if damped else variance).mean()
 
     data = *q.encode(theta, x), torch.as_tensor(x)
     train(q, lambda z, y, x: q.loss(z, y), data, problem.rng, effort=effort, penalty=inconsistency)
     return q.infer
 
-
-DAMP = lambda v: (v / v.detach().clamp(1)).mean()
 
 def finite_variance(values: Tensor) -> Tensor:
     """(K, rows) → (rows,): the variance of each column's finite values, or 0 if it has none."""

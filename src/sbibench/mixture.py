@@ -13,7 +13,7 @@ from scipy.special import gammaln
 from sbibench.arrays import Array, Rng, effective_size, resample
 
 # Share of a component twice as wide as all points together, which covers what the others miss.
-BROAD_SHARE = 0.03
+BROAD_SHARE = 0.1
 VARIANCE_FLOOR = 1e-10
 
 

@@ -190,7 +190,7 @@ def _fit_proposal(
     z: Array, weights: Array, max_components: int, rng: Rng, num_iterations: int = 12
 ) -> Mixture:
     # Polynomial tails bound the importance weights. More dimensions can afford less of them.
-    return fit_mixture(z, weights, max_components, 6.0 + 2 * z.shape[1], rng, num_iterations)
+    return fit_mixture(z, weights, max_components, 2.0 + z.shape[1], rng, num_iterations)
 
 
 def _temperature_step(log_likelihood: Array, remaining: float) -> float:
