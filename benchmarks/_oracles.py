@@ -22,7 +22,10 @@ def on_a_grid(task, x_o, size):
         log_weights = task.log_joint(theta, x_o) + np.log((high - low).prod())
         log_weights -= 0 if bounded else transform.log_det(points)
         kept = points[log_weights > log_weights.max() - 30]
-        low, high = np.maximum(low, kept.min(0) - 4 * step), np.minimum(high, kept.max(0) + 4 * step)
+        low, high = (
+            np.maximum(low, kept.min(0) - 4 * step),
+            np.minimum(high, kept.max(0) + 4 * step),
+        )
     return theta, log_weights
 
 

@@ -55,7 +55,9 @@ def fitted(method, task_name, budget, **settings):
 
 def fresh_observations(task_name, count):
     """No preset reports these."""
-    return load_task(task_name).successful_pairs(count, stream("benchmark observations", task_name))[1]
+    return load_task(task_name).successful_pairs(
+        count, stream("benchmark observations", task_name)
+    )[1]
 
 
 def show(rows, headers, floatfmt=".3g"):

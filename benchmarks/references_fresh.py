@@ -1,4 +1,4 @@
-"""References for fresh prior-predictive observations and for hard ones, against independent oracles.
+"""References for fresh prior-predictive observations and hard ones, against independent oracles.
 
 A reference disagrees if its log evidence is off by more than 0.05, or a posterior mean by more than
 0.06 standard deviations, plus four standard errors of the oracle. Those are printed one by one.
@@ -6,10 +6,10 @@ A reference disagrees if its log evidence is off by more than 0.05, or a posteri
 
 import argparse
 
-from _oracles import around, of_slcp, on_a_grid
 from _shared import show, timed
 
 import numpy as np
+from _oracles import around, of_slcp, on_a_grid
 
 from sbibench.arrays import effective_size, log_mean_exp, normalised_weights, stream
 from sbibench.errors import InferenceError
@@ -58,7 +58,9 @@ def examine(name, count):
             continue
         certified.append(number)
         seconds.append(time)
-        evidence, mean, error = gaps(name, task, solution, *oracle(name, task, x_o, true_theta, rng))
+        evidence, mean, error = gaps(
+            name, task, solution, *oracle(name, task, x_o, true_theta, rng)
+        )
         evidence_gaps.append(abs(evidence))
         num_vague += error > 0.05
         if abs(evidence) > 0.05 + 4 * error or mean > 0.06 + 4 * error:

@@ -35,6 +35,10 @@ for name in STANDARD_TASKS:
         solution, _ = certified_reference(task, x_o, stream("reference", name, str(number)))
         c2sts.append(score("c2st", solution.draws, published_reference(wheel, name, number))[0])
         evidences.append(solution.log_evidence)
-    gap = np.abs(np.subtract(evidences[:2], LOG_EVIDENCES[name])).max() if name in LOG_EVIDENCES else None
+    gap = (
+        np.abs(np.subtract(evidences[:2], LOG_EVIDENCES[name])).max()
+        if name in LOG_EVIDENCES
+        else None
+    )
     rows.append([name, np.mean(c2sts), max(c2sts), np.argmax(c2sts) + 1, gap])
 show(rows, ["task", "mean c2st", "largest", "on observation", "log evidence gap"], ".3f")

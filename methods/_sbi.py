@@ -32,12 +32,16 @@ def fit_with_sbi(problem: Problem, trainer_class: Any, network: Any, num_rounds:
     def infer(x_o: Array, num_draws: int, rng: Rng) -> Posterior:
         x = as_tensor(x_o[None])
         limit = {"max_sampling_time": MAX_SAMPLING_SECONDS} if direct else {}
-        draws = posterior.sample((num_draws,), x, show_progress_bars=False, **limit).double().numpy()
+        draws = (
+            posterior.sample((num_draws,), x, show_progress_bars=False, **limit).double().numpy()
+        )
         # MCMC returns chain after chain, and single precision can round past a bound.
         draws = rng.permutation(draws).clip(prior.low, prior.high)
         if not direct:
             return Posterior(draws)
-        return Posterior(draws, log_prob=lambda theta: posterior.log_prob(as_tensor(theta), x).numpy())
+        return Posterior(
+            draws, log_prob=lambda theta: posterior.log_prob(as_tensor(theta), x).numpy()
+        )
 
     first_size, *later_sizes = problem.round_sizes(num_rounds)
     posterior = train(*problem.simulate_from_prior(first_size))

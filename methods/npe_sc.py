@@ -47,7 +47,9 @@ def fit(
             prior.transform.inverse(flat), np.tile(x.numpy(), (num_draws, 1))
         )
         variance = finite_variance(as_tensor(log_joint).view(num_draws, -1) - q.log_prob(z, y))
-        return weight * (variance / variance.detach().clamp(1).sqrt() if damped else variance).mean()
+        return (
+            weight * (variance / variance.detach().clamp(1).sqrt() if damped else variance).mean()
+        )
 
     data = *q.encode(theta, x), torch.as_tensor(x)
     train(q, lambda z, y, x: q.loss(z, y), data, problem.rng, effort=effort, penalty=inconsistency)

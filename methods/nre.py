@@ -24,7 +24,9 @@ class Critic(nn.Module):
 
     def __init__(self, dim_theta: int, data: Data, width: int) -> None:
         super().__init__()
-        self.of_theta = nn.Sequential(residual_network(dim_theta, width), nn.Linear(width, width + 1))
+        self.of_theta = nn.Sequential(
+            residual_network(dim_theta, width), nn.Linear(width, width + 1)
+        )
         self.of_x = summary_network(data, width, width)
 
     def forward(self, z: Tensor, y: Tensor) -> Tensor:

@@ -5,7 +5,6 @@ from sbi.neural_nets import MAFConfig, NSFConfig
 
 from sbibench.method import Infer, Problem, method
 
-
 from ._sbi import fit_with_sbi
 
 FLOWS = {"nsf": NSFConfig, "maf": MAFConfig}  # the latter is sbi's own default

@@ -46,7 +46,9 @@ def score(draws: Array, reference: Array, rng: Rng) -> Score:
         for fold, fold_logits, rows in zip(folds, logits, scored, strict=True)
     ]
     fewest = min(len(first), len(second))
-    note = f"only {fewest:,} distinct draws: noisy, and may miss differences" if fewest < 5000 else ""
+    note = (
+        f"only {fewest:,} distinct draws: noisy, and may miss differences" if fewest < 5000 else ""
+    )
     return Score(float(np.mean(accuracies)), note)
 
 

@@ -10,7 +10,6 @@ from sbibench.metric import Score, metric
 from sbibench.ranks import rank_test, with_truth
 
 
-
 @metric(ideal=0.0, ranks=False, over_test_pairs=True)
 def score(test_theta_log_prob: Array, test_draws_log_prob: Array, rng: Rng) -> Score:
     result = rank_test(-with_truth(test_theta_log_prob, test_draws_log_prob)[..., None], rng)

@@ -1,6 +1,7 @@
 """Median Euclidean distance of posterior predictive data from the observation.
 
-As in Lueckmann et al. (2021). A point estimate can beat `exact`. A failed simulation is infinitely far.
+As in Lueckmann et al. (2021). A point estimate can beat `exact`. A failed simulation counts as
+infinitely far.
 """
 
 import numpy as np

@@ -5,7 +5,6 @@ from sbibench.metric import Score, metric
 from sbibench.ranks import rank_test, with_truth
 
 
-
 @metric(ideal=0.0, ranks=False, over_test_pairs=True)
 def score(test_theta: Array, test_draws: Array, rng: Rng) -> Score:
     return rank_test(with_truth(test_theta, test_draws), rng)

@@ -14,7 +14,6 @@ from sbibench.ranks import rank_test, with_truth
 from sbibench.task import Task
 
 
-
 @metric(ideal=0.0, ranks=False, over_test_pairs=True)
 def score(test_theta: Array, test_x: Array, test_draws: Array, task: Task, rng: Rng) -> Score:
     scale = spread(test_x)

@@ -11,7 +11,6 @@ from sbibench.metric import Score, metric
 from sbibench.ranks import rank_test, with_truth
 
 
-
 @metric(ideal=0.0, ranks=False, over_test_pairs=True)
 def score(test_theta: Array, test_draws: Array, prior_draws: Array, rng: Rng) -> Score:
     points = rng.choice(prior_draws, len(test_theta))

@@ -26,7 +26,9 @@ class Slcp(Task):
     def log_likelihood(self, theta: Array, x: Array) -> Array:
         first_sd, slope, second_sd = _factorised(theta)
         first, second = x[:, 0::2] - theta[:, :1], x[:, 1::2] - theta[:, 1:2]
-        return (log_normal(first, 0.0, first_sd) + log_normal(second, slope * first, second_sd)).sum(1)
+        return (
+            log_normal(first, 0.0, first_sd) + log_normal(second, slope * first, second_sd)
+        ).sum(1)
 
 
 def _factorised(theta: Array) -> tuple[Array, Array, Array]:

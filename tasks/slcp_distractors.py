@@ -22,7 +22,11 @@ class SlcpDistractors(Slcp):
         legacy = np.random.RandomState(42)  # NumPy never changes this generator's stream
         self.locations = 15 * legacy.randn(NUM_COMPONENTS, NOISE_DIM)
         self.factors = [
-            3 * (np.tril(legacy.randn(NOISE_DIM, NOISE_DIM)) + np.diag(np.exp(legacy.randn(NOISE_DIM))))
+            3
+            * (
+                np.tril(legacy.randn(NOISE_DIM, NOISE_DIM))
+                + np.diag(np.exp(legacy.randn(NOISE_DIM)))
+            )
             for _ in range(NUM_COMPONENTS)
         ]
         self.permutation = legacy.permutation(100)

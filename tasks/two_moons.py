@@ -52,4 +52,6 @@ class TwoMoons(Task):
         if acceptance < MIN_ACCEPTANCE:
             return None
         log_evidence = np.log(2 * acceptance / (2 * self.bound) ** 2)
-        return Solution(accepted[:num_draws], log_evidence, np.sqrt((1 - acceptance) / len(accepted)))
+        return Solution(
+            accepted[:num_draws], log_evidence, np.sqrt((1 - acceptance) / len(accepted))
+        )

@@ -35,11 +35,15 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("sbibench", description="A benchmark of simulation-based inference.")
+    parser = argparse.ArgumentParser(
+        "sbibench", description="A benchmark of simulation-based inference."
+    )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     run = commands.add_parser(
-        "run", help="run a grid and print its leaderboard", epilog="Arguments after -- go to Snakemake."
+        "run",
+        help="run a grid and print its leaderboard",
+        epilog="Arguments after -- go to Snakemake.",
     )
     source = run.add_mutually_exclusive_group()
     source.add_argument("--preset", metavar="NAME", help="a shipped config (default: quick)")
@@ -83,7 +87,14 @@ def _run(arguments: argparse.Namespace) -> int:
     config = complete({"out": f"results/{source.stem}"} | read_config(source) | options)
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, "config.json")).write_text(json.dumps(config))
-        command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "snakemake",
+            "--snakefile",
+            str(WORKFLOW / "Snakefile"),
+        ]
         command += ["--configfile", str(file), "--cores", arguments.cores, *arguments.snakemake]
         return subprocess.run(command, check=False).returncode
 
@@ -113,7 +124,10 @@ def _reference(arguments: argparse.Namespace) -> None:
     evidence = {"log_evidence": solution.log_evidence, "log_evidence_se": solution.log_evidence_se}
     summary = "log evidence {log_evidence:.3f} ± {log_evidence_se:.3f}".format(**evidence)
     if task.no_evidence:
-        evidence, summary = dict.fromkeys(evidence, float("nan")), f"no evidence: {task.no_evidence}"
+        evidence, summary = (
+            dict.fromkeys(evidence, float("nan")),
+            f"no evidence: {task.no_evidence}",
+        )
     facts = {"task": plugin.name, "certificate": vars(certificate)}
     save(arguments.out, Record({"samples": solution.draws, "x_o": x_o, **evidence}, facts))
     print(f"Wrote {len(solution.draws):,} certified draws to {arguments.out}; {summary}")
@@ -125,7 +139,9 @@ def _score(arguments: argparse.Namespace) -> None:
     from sbibench.scoring import score_files
 
     scores = score_files(arguments.samples, arguments.reference, chosen)
-    print("metric,value", *(f"{name},{score.value:.6g}" for name, score in scores.items()), sep="\n")
+    print(
+        "metric,value", *(f"{name},{score.value:.6g}" for name, score in scores.items()), sep="\n"
+    )
     for name, score in scores.items():
         if score.note:
             print(f"{name}: {score.note}", file=sys.stderr)

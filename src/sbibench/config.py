@@ -30,7 +30,10 @@ class Choice:
 
 
 def preset_file(name: str) -> Path:
-    return PRESETS / f"{choose('preset', name, sorted(path.stem for path in PRESETS.glob('*.yaml')))}.yaml"
+    return (
+        PRESETS
+        / f"{choose('preset', name, sorted(path.stem for path in PRESETS.glob('*.yaml')))}.yaml"
+    )
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -56,7 +59,9 @@ def complete(given: Mapping[str, Any]) -> dict[str, Any]:
 
     for kind in ("task", "method", "metric"):
         names = [*plugins.available(kind), *_variants(config, kind)]
-        config[f"{kind}s"] = list(dict.fromkeys(choose(kind, name, names) for name in config[f"{kind}s"]))
+        config[f"{kind}s"] = list(
+            dict.fromkeys(choose(kind, name, names) for name in config[f"{kind}s"])
+        )
     task_names = [*plugins.available("task"), *_variants(config, "task")]
     config["observation_files"] = {
         choose("task", task, task_names): [_existing(path) for path in paths]
@@ -104,13 +109,17 @@ def _normal(value: Any, rule: Mapping[str, Any]) -> Any:
             if re.fullmatch(r"[1-9]\d{0,2}(,000)+", value.strip()):
                 raise InputError(f"Write {value!r} without commas, which separate values.")
             value = [part.strip() for part in value.split(",") if part.strip()]
-        items = [_normal(item, rule["items"]) for item in (value if isinstance(value, list) else [value])]
+        items = [
+            _normal(item, rule["items"]) for item in (value if isinstance(value, list) else [value])
+        ]
         return [item for position, item in enumerate(items) if item not in items[:position]]
     if rule.get("type") == "integer":
         number = _number(value)
         return int(number) if isinstance(number, float) and number.is_integer() else number
     if rule.get("type") == "object" and isinstance(value, Mapping):
-        return {key: _normal(item, rule.get("additionalProperties", {})) for key, item in value.items()}
+        return {
+            key: _normal(item, rule.get("additionalProperties", {})) for key, item in value.items()
+        }
     if rule.get("format") == "path" and isinstance(value, int | float):
         return str(value)
     return value.strip().lower() if "enum" in rule and isinstance(value, str) else value
@@ -118,7 +127,9 @@ def _normal(value: Any, rule: Mapping[str, Any]) -> Any:
 
 def _number(value: Any) -> Any:
     """YAML reads `1e4` as text."""
-    numeric = isinstance(value, str) and re.fullmatch(r"[-+]?\d+(_\d+)*(\.\d*)?([eE][-+]?\d+)?", value)
+    numeric = isinstance(value, str) and re.fullmatch(
+        r"[-+]?\d+(_\d+)*(\.\d*)?([eE][-+]?\d+)?", value
+    )
     return (int(value) if value.isdigit() else float(value)) if numeric else value
 
 

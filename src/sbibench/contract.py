@@ -140,7 +140,10 @@ def reference_is_calibrated(task: Task, rng: Rng, num_pairs: int) -> None:
     draws = [solve(task, row, 50, rng, num_particles=500)[0].draws for row in progress(x, "SBC")]
     quantities = with_truth(theta, np.stack(draws))
     if task.has_likelihood:
-        fits = [task.log_likelihood(points, row[None]) for points, row in zip(quantities, x, strict=True)]
+        fits = [
+            task.log_likelihood(points, row[None])
+            for points, row in zip(quantities, x, strict=True)
+        ]
         quantities = np.dstack([quantities, np.stack(fits)])
     if (p_value := rank_test(quantities, rng).p_value) is not None and p_value <= 0.001:
         raise Violation(f"the reference fails SBC against the simulator (p ≤ {p_value})")

@@ -1,4 +1,4 @@
-"""Fits a method under the benchmark's rules, and turns its posteriors into arrays for the metrics."""
+"""Fits a method under the benchmark's rules, and turns its posteriors into metrics' inputs."""
 
 import random
 import time
@@ -61,7 +61,9 @@ class Fitted:
         draws, prior = checked_draws(posterior.draws, "method's draws"), self.task.prior
         draws = equally_weighted(draws, posterior.weights, num_draws, rng)
         if draws.shape != (num_draws, prior.dim):
-            raise InferenceError(f"The draws have the shape {draws.shape}, not {(num_draws, prior.dim)}.")
+            raise InferenceError(
+                f"The draws have the shape {draws.shape}, not {(num_draws, prior.dim)}."
+            )
         if num_outside := (~prior.contains(draws)).sum():
             raise InferenceError(f"{num_outside} of {num_draws} draws lie outside the prior.")
         return replace(posterior, draws=draws, weights=None)
@@ -69,7 +71,7 @@ class Fitted:
     def for_observation(
         self, x_o: Array, reference: Array | None, num_draws: int, rng: Rng
     ) -> Inputs:
-        """The method never sees `reference`: its density is only evaluated there, after it is done."""
+        """The method's density is evaluated at `reference` only once its draws are made."""
         posterior = self.posterior(x_o, num_draws, rng)
         inputs = Inputs({"draws": posterior.draws})
         _add_evidence(inputs, self.task, x_o, posterior)
@@ -86,7 +88,10 @@ class Fitted:
             inputs.lack(NO_DENSITY, "test_theta_log_prob", "test_draws_log_prob")
         else:
             log_prob = posterior.log_prob(np.vstack([theta, posterior.draws]))
-            inputs.values |= {"test_theta_log_prob": log_prob[0], "test_draws_log_prob": log_prob[1:]}
+            inputs.values |= {
+                "test_theta_log_prob": log_prob[0],
+                "test_draws_log_prob": log_prob[1:],
+            }
         return inputs
 
 
@@ -98,7 +103,7 @@ def fit_method(
     x_o: Array | None = None,
     **settings: Any,
 ) -> Fitted:
-    """The budget is the number of `simulations`; a control needs none. Sequential methods need `x_o`."""
+    """`simulations` sets the budget; a control needs none. A sequential method needs `x_o`."""
     simulations = simulations or Simulations(*np.empty((2, 0, 0)))
     plugin = find("method", name)
     permissions, fit = plugin.declared, plugin.load()
@@ -127,7 +132,7 @@ def _seeded_globals(rng: Rng) -> Iterator[None]:
 
 
 def _add_evidence(inputs: Inputs, task: Task, x_o: Array, posterior: Posterior) -> None:
-    """The method's own estimate, or else the median of ℓ = log p(θ) + log l(x | θ) − log q(θ | x)."""
+    """The method's estimate, or the median of ℓ = log p(θ) + log l(x | θ) − log q(θ | x)."""
     draws, learned = posterior.draws, posterior.log_likelihood
     if posterior.no_evidence:
         return inputs.lack(posterior.no_evidence, "log_evidence", "evidence_terms")
@@ -137,9 +142,13 @@ def _add_evidence(inputs: Inputs, task: Task, x_o: Array, posterior: Posterior) 
     elif posterior.log_prob is None:
         return inputs.lack(NO_DENSITY, "log_evidence", "evidence_terms")
     elif learned is None and not task.has_likelihood:
-        return inputs.lack("there is no likelihood, true or learned", "log_evidence", "evidence_terms")
+        return inputs.lack(
+            "there is no likelihood, true or learned", "log_evidence", "evidence_terms"
+        )
     else:
-        joint = task.prior.log_prob(draws) + learned(draws) if learned else task.log_joint(draws, x_o)
+        joint = (
+            task.prior.log_prob(draws) + learned(draws) if learned else task.log_joint(draws, x_o)
+        )
         inputs.values["evidence_terms"] = terms = joint - posterior.log_prob(draws)
         inputs.notes["evidence_terms"] = f"uses the {'learned' if learned else 'true'} likelihood"
         estimate, estimator = np.median(terms), f"median of ℓ; {inputs.notes['evidence_terms']}"

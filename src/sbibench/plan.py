@@ -80,7 +80,11 @@ class Plan:
         """`unkeyed` holds paths of this machine, which must not affect the file's name."""
         chosen = {key: value for key, value in spec.items() if isinstance(value, Choice)}
         for key, choice in chosen.items():
-            spec[key] = {"label": choice.label, "name": choice.plugin.name, "settings": choice.settings}
+            spec[key] = {
+                "label": choice.label,
+                "name": choice.plugin.name,
+                "settings": choice.settings,
+            }
         modules = [f"sbibench.jobs.{kind}", *(choice.plugin.module for choice in chosen.values())]
         spec |= {
             "kind": kind,
@@ -112,7 +116,9 @@ class Plan:
         """By observation. Each file holds the observation too."""
         inputs, frozen = {}, task.plugin.path.parent / "observations" / f"{task.label}.csv"
         if self.config["observation_set"] == "sbibm" and self.config["observations"]:
-            inputs["published"] = self._add("published", "sbibm", {}, {"wheel": self.config["sbibm_wheel"]})
+            inputs["published"] = self._add(
+                "published", "sbibm", {}, {"wheel": self.config["sbibm_wheel"]}
+            )
         references = {}
         if numbers := self.config["observations"]:
             observations = self._add(
@@ -143,7 +149,9 @@ class Plan:
             budget = 0  # one fit then serves all budgets
         else:
             name = f"{task.label}/budget{budget}-seed{seed}"
-            shared["simulations"] = self._add("simulations", name, {}, task=task, budget=budget, seed=seed)
+            shared["simulations"] = self._add(
+                "simulations", name, {}, task=task, budget=budget, seed=seed
+            )
         served = dict(references)
         key = "num_test_pairs" if declared["amortized"] else "num_sequential_test_pairs"
         if size := self.config[key]:
@@ -173,7 +181,12 @@ class Plan:
         name = fit.output.removeprefix("arrays/fit/").rsplit(".", 2)[0]
         cell = [task.label, fit.spec["method"]["label"], fit.spec["budget"], fit.spec["seed"]]
         return self._add(
-            "score", f"{name}/{metric.label}", inputs | {"fit": fit}, task=task, metric=metric, cell=cell
+            "score",
+            f"{name}/{metric.label}",
+            inputs | {"fit": fit},
+            task=task,
+            metric=metric,
+            cell=cell,
         )
 
 

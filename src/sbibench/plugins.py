@@ -37,7 +37,9 @@ class Plugin:
         try:
             return {str(key.arg): ast.literal_eval(key.value) for key in self._marked()[1].keywords}
         except ValueError as error:
-            raise InputError(f"{self.path}: `@{self.kind}(…)` takes literal values only.") from error
+            raise InputError(
+                f"{self.path}: `@{self.kind}(…)` takes literal values only."
+            ) from error
 
     @property
     def setting_names(self) -> list[str]:

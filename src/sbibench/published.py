@@ -49,7 +49,9 @@ def _download() -> bytes:
 def _files(wheel: ZipFile) -> dict[str, list[re.Match[str]]]:
     """Each task's observation files, in order."""
     files = defaultdict(list)
-    for match in sorted(filter(None, map(_OBSERVATION.fullmatch, wheel.namelist())), key=lambda m: int(m[3])):
+    for match in sorted(
+        filter(None, map(_OBSERVATION.fullmatch, wheel.namelist())), key=lambda m: int(m[3])
+    ):
         files[match[2] + match[4]].append(match)
     return files
 

@@ -23,14 +23,16 @@ def with_truth(truth: Array, draws: Array) -> Array:
 
 
 def rank_test(quantities: Array, rng: Rng) -> Score:
-    """Takes (M, 1 + S, Q), the truth first. The value is the ECDFs' largest distance from uniform."""
+    """Takes (M, 1 + S, Q), the truth first. The value is the largest gap of an ECDF."""
     num_pairs, num_ranks, num_quantities = quantities.shape
     tie_break = rng.random(quantities.shape)
     ranks = np.lexsort((tie_break, quantities), axis=1).argsort(axis=1)
 
     levels = np.arange(1, num_ranks) / num_ranks  # ranks are discrete, so no other grid is valid
     counts = np.arange(num_pairs + 1)[:, None]
-    tail = np.minimum(bdtr(counts, num_pairs, levels), bdtr(num_pairs - counts, num_pairs, 1 - levels))
+    tail = np.minimum(
+        bdtr(counts, num_pairs, levels), bdtr(num_pairs - counts, num_pairs, 1 - levels)
+    )
 
     def counts_below(player: Array | int) -> Array:
         """(Q, S): how many pairs rank this player below each level."""
@@ -47,5 +49,7 @@ def rank_test(quantities: Array, rng: Rng) -> Score:
     inside = tail >= null[round(LEVEL * (1 + NUM_NULL_SAMPLES)) - 1]
     band = np.stack([inside.argmax(0), num_pairs - inside[::-1].argmax(0)]) / num_pairs - levels
     curves = counts_below(0) / num_pairs - levels
-    note = f"{'passes' if p_value > LEVEL else 'fails'}: p = {p_value:.3f} over {num_pairs} test pairs"
+    note = (
+        f"{'passes' if p_value > LEVEL else 'fails'}: p = {p_value:.3f} over {num_pairs} test pairs"
+    )
     return Score(float(np.abs(curves).max()), note, float(p_value), curves, band)

@@ -50,14 +50,21 @@ class Certificate:
 
 
 def solve(
-    task: Task, x_o: Array, num_draws: int, rng: Rng, num_particles: int = NUM_PARTICLES, effort: int = 1
+    task: Task,
+    x_o: Array,
+    num_draws: int,
+    rng: Rng,
+    num_particles: int = NUM_PARTICLES,
+    effort: int = 1,
 ) -> tuple[Solution, str]:
     """One uncertified run, and its source: the closed form if there is one, else the sampler."""
     if (solution := task.closed_form(x_o, num_draws, rng)) is not None:
         return solution, "closed form"
     log_likelihood = task.likelihood_of(x_o)
     try:
-        return sample_posterior(log_likelihood, task.prior, num_draws, rng, num_particles, effort), "sampler"
+        return sample_posterior(
+            log_likelihood, task.prior, num_draws, rng, num_particles, effort
+        ), "sampler"
     except ZeroLikelihoodError as error:
         raise InputError(f"The observation is impossible under this task: {error}.") from error
 

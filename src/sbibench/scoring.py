@@ -15,7 +15,11 @@ GIVEN = {"draws", "reference", "rng"}
 def score_files(samples: Path, reference: Path, metrics: list[Plugin]) -> dict[str, Score]:
     for metric in metrics:
         if lacking := set(metric.input_names) - GIVEN:
-            usable = [name for name, other in available("metric").items() if set(other.input_names) <= GIVEN]
+            usable = [
+                name
+                for name, other in available("metric").items()
+                if set(other.input_names) <= GIVEN
+            ]
             raise InputError(
                 f"{metric.name} needs more than draws ({', '.join(sorted(lacking))}), so only "
                 f"`sbibench run` computes it. Valid choices: {', '.join(usable)}."
@@ -32,6 +36,8 @@ def score_files(samples: Path, reference: Path, metrics: list[Plugin]) -> dict[s
         "reference": equally_weighted(second.values, second.weights, len(second.values), rng),
     }
     return {
-        metric.name: metric.load()(**{key: values[key] for key in values.keys() & metric.input_names})
+        metric.name: metric.load()(
+            **{key: values[key] for key in values.keys() & metric.input_names}
+        )
         for metric in metrics
     }

@@ -122,7 +122,10 @@ class _Target:
             possible = np.isfinite(particles.log_target(1.0))
             if num_tried == 0 and possible.mean() >= 0.5:
                 return particles.take(possible)
-            found, num_tried = np.concatenate([found, particles.z[possible]]), num_tried + len(theta)
+            found, num_tried = (
+                np.concatenate([found, particles.z[possible]]),
+                num_tried + len(theta),
+            )
         if len(found) == 0:
             raise ZeroLikelihoodError(f"the likelihood is zero at all of {num_tried:,} prior draws")
         return self.evaluate(found)

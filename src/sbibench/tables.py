@@ -87,7 +87,9 @@ def _parse(lines: list[Line], separator: str) -> Table:
     body = [(number, line.rstrip(f"{separator} ")) for number, line in lines[start:]]
     if body[0][1].startswith(separator) and not all(line.startswith(separator) for _, line in body):
         # pandas names an array's columns 0, 1, …, and its index not at all.
-        if _fields(body[0][1], separator)[1:] == [str(k) for k in range(body[0][1].count(separator))]:
+        if _fields(body[0][1], separator)[1:] == [
+            str(k) for k in range(body[0][1].count(separator))
+        ]:
             header, body = [""] * (body[0][1].count(separator) + 1), body[1:]
     elif body[0][1].startswith(separator):  # the table starts in a later column
         body = [(number, line.lstrip(separator)) for number, line in body]
@@ -133,7 +135,11 @@ def _check_decimal_commas(body: list[Line], rows: list[str], separator: str) -> 
         )
     # Only programs that write decimal commas separate by semicolons.
     by_semicolons = any(";" in line for _, line in body)
-    if not by_semicolons and _THOUSANDS.fullmatch(first) and all(map(_THOUSANDS.fullmatch, with_comma)):
+    if (
+        not by_semicolons
+        and _THOUSANDS.fullmatch(first)
+        and all(map(_THOUSANDS.fullmatch, with_comma))
+    ):
         raise InputError(
             f"the comma in {first!r} may mark decimals or thousands. "
             "Write decimal points, and no thousands separators."

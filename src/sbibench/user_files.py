@@ -109,7 +109,9 @@ def _read(
         return parse_table(path.read_text("utf-8-sig", errors="replace"), fits), {}
     with np.load(path) as file:
         names = {name.lower(): name for name in file.files}
-        weights = {key: file[names.pop(key)] for key in (WEIGHT_NAMES | LOG_WEIGHT_NAMES) & set(names)}
+        weights = {
+            key: file[names.pop(key)] for key in (WEIGHT_NAMES | LOG_WEIGHT_NAMES) & set(names)
+        }
         candidates = [name for name in array_names if name in names] or list(names)
         if len(candidates) != 1:
             raise InputError(

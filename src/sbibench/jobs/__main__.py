@@ -27,7 +27,9 @@ def main(spec: Spec) -> int:
             record = Record(facts={"not_applicable": str(reason)})
         save(output, record)
     except Exception as error:
-        cause = str(error) if isinstance(error, BenchmarkError) else f"{type(error).__name__}: {error}"
+        cause = (
+            str(error) if isinstance(error, BenchmarkError) else f"{type(error).__name__}: {error}"
+        )
         reason = f"{spec['kind']}: {' '.join(cause.split())}"
         with atomically(log) as partial:
             partial.write_text(f"{reason}\n\n{traceback.format_exc()}", "utf-8")

@@ -47,7 +47,9 @@ def run(spec: Spec) -> Record:
                 theta, x = source.arrays["test_theta"][number], source.arrays["test_x"][number]
                 current, rng = fitted_for(f"pair {number}", x), stream("test draws", *cell, number)
                 parts.append(current.for_test_pair(theta, x, spec["num_test_draws"], rng))
-            stacked = {key: np.stack([part.values[key] for part in parts]) for key in parts[0].values}
+            stacked = {
+                key: np.stack([part.values[key] for part in parts]) for key in parts[0].values
+            }
             inputs = Inputs(stacked, parts[0].notes)
         record.add_part(name, inputs.values)
         record.facts["notes"][name] = inputs.notes
@@ -61,6 +63,7 @@ def run(spec: Spec) -> Record:
         **{key: sum(cost[key] for cost in costs) for key in costs[0]},
         "peak_memory_mb": round(peak / (2**20 if sys.platform == "darwin" else 2**10)),
         "settings": defaults | method["settings"],
-        "versions": {"python": sys.version.split()[0]} | {name: version(name) for name in LIBRARIES},
+        "versions": {"python": sys.version.split()[0]}
+        | {name: version(name) for name in LIBRARIES},
     }
     return record

@@ -22,7 +22,9 @@ def run(spec: Spec) -> Record:
         observation_set = observations.facts["observation_set"]
     record = Record({"x_o": x_o}, {"observation_set": observation_set, "notes": {}})
     try:
-        solution, certificate = certified_reference(task, x_o, stream("reference", spec["task"]["label"], name))
+        solution, certificate = certified_reference(
+            task, x_o, stream("reference", spec["task"]["label"], name)
+        )
     except NotApplicable as reason:
         lacking = "reference", "reference_log_prob", "reference_log_posterior", "true_log_evidence"
         record.facts["notes"] = dict.fromkeys(lacking, f"no reference: {reason}")

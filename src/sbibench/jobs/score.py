@@ -17,7 +17,9 @@ def run(spec: Spec) -> Record:
     function, needs = plugin.load(), plugin.input_names
     record = Record(facts={"scores": {}})
     for name, source in served.items():
-        values = source.arrays | fit.part(name) | {"rng": stream("score", *spec["cell"], name, metric)}
+        values = (
+            source.arrays | fit.part(name) | {"rng": stream("score", *spec["cell"], name, metric)}
+        )
         notes = source.facts["notes"] | fit.facts["notes"][name]
         if "task" in needs:
             values["task"] = task_of(spec)

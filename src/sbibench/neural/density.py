@@ -55,7 +55,9 @@ class ConditionalDensity(nn.Module):
         """Sets the first stage from training data (n, dim) and (n, context_dim)."""
         slope = _ridge_regression(y - y.mean(0), context - context.mean(0))
         intercept = y.mean(0) - context.mean(0) @ slope
-        self.regression.load_state_dict({"weight": as_tensor(slope.T), "bias": as_tensor(intercept)})
+        self.regression.load_state_dict(
+            {"weight": as_tensor(slope.T), "bias": as_tensor(intercept)}
+        )
         cholesky = np.linalg.cholesky(_shrunk_covariance(y - context @ slope - intercept))
         self.whitening = as_tensor(np.linalg.inv(cholesky)).tril()
 

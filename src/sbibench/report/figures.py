@@ -49,7 +49,9 @@ def figures(results: Results) -> Iterator[tuple[str, Figure]]:
             yield f"calibration/{task}-{metric}" if metric else f"posterior/{task}-{budget}", figure
 
 
-def _grid(num_rows: int, num_columns: int, size: tuple[float, float], **shared: Any) -> tuple[Figure, Array]:
+def _grid(
+    num_rows: int, num_columns: int, size: tuple[float, float], **shared: Any
+) -> tuple[Figure, Array]:
     width, height = max(size[0] * num_columns + 0.5, 6.5), size[1] * num_rows + 0.8
     figure = Figure((width, height), layout="constrained")
     return figure, figure.subplots(num_rows, num_columns, squeeze=False, **shared)
@@ -105,7 +107,9 @@ def posteriors(results: Results, rows: dict[str, Row]) -> Figure | None:
     num_columns = min(len(draws), 5)
     num_bands = math.ceil(len(draws) / num_columns)
     figure, grid = _grid(num_bands * len(pairs), num_columns, (2.3, 2.1))
-    panels = grid.reshape(num_bands, len(pairs), num_columns).transpose(0, 2, 1).reshape(-1, len(pairs))
+    panels = (
+        grid.reshape(num_bands, len(pairs), num_columns).transpose(0, 2, 1).reshape(-1, len(pairs))
+    )
     for column, method in itertools.zip_longest(panels, draws):
         for axes, pair in zip(column, pairs, strict=True):
             if method is None or draws[method] is None:
@@ -132,7 +136,9 @@ def _overlay(
             shown = values[:: max(1, len(values) // NUM_SHOWN_DRAWS), pair]
             axes.plot(*shown.T, ".", color=colour, markersize=2, markeredgewidth=0, alpha=0.5)
     axes.set_xlabel(names[pair[0]], labelpad=0, parse_math=False)
-    axes.set_ylabel(names[pair[1]] if pair[0] != pair[1] else "density", labelpad=0, parse_math=False)
+    axes.set_ylabel(
+        names[pair[1]] if pair[0] != pair[1] else "density", labelpad=0, parse_math=False
+    )
     axes.tick_params(labelsize=7)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(3))
@@ -164,8 +170,12 @@ def calibration(results: Results, rows: dict[tuple[int, str], Row]) -> Figure | 
     for axes, budget in zip(grid[:, 0], budgets, strict=True):
         axes.set_ylabel(f"{budget:,} simulations")
     first = next(iter(rows.values()))
-    figure.suptitle(f"{first.metric} on {first.task}: ECDF of ranks minus uniform, with the 95% band")
-    figure.supxlabel("rank of the true value, as a share; a line per parameter or quantity", fontsize=9)
+    figure.suptitle(
+        f"{first.metric} on {first.task}: ECDF of ranks minus uniform, with the 95% band"
+    )
+    figure.supxlabel(
+        "rank of the true value, as a share; a line per parameter or quantity", fontsize=9
+    )
     return figure
 
 

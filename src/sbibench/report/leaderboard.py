@@ -36,7 +36,9 @@ def _table(results: Results, scores: pd.DataFrame, runs: pd.DataFrame) -> str:
     for method in _ranked(results, scores):
         declared, own = results.plan.declared["method", method], scores[scores.method == method]
         name = f"*{method}*" if declared.get("control") else method
-        fits = runs[(runs.method == method) & (runs.status == "ok") & (runs.observation != "test_pairs")]
+        fits = runs[
+            (runs.method == method) & (runs.status == "ok") & (runs.observation != "test_pairs")
+        ]
         rows.append([
             name + (" †" if declared.get("uses_likelihood") else ""),
             *(_cell(own[own.metric == metric]) for metric in metrics),
@@ -57,7 +59,10 @@ def _ranked(results: Results, scores: pd.DataFrame) -> list[str]:
         shortfall, traits = 0.0, declared["method", method]
         if ranking:
             values = scores.value[(scores.method == method) & (scores.metric == ranking)]
-            mean, ideal = values.astype(float).mean(skipna=False), declared["metric", ranking]["ideal"]
+            mean, ideal = (
+                values.astype(float).mean(skipna=False),
+                declared["metric", ranking]["ideal"],
+            )
             shortfall = np.nan_to_num(-mean if ideal is None else abs(mean - ideal), nan=np.inf)
         return traits.get("control", False), traits.get("uses_likelihood", False), shortfall
 

@@ -24,7 +24,9 @@ class Results:
     def __init__(self, plan: Plan, folder: Path) -> None:
         self.plan, self.folder = plan, folder
         self._facts = cache(lambda path: load(folder / path).facts)
-        self.scores = pd.DataFrame(map(self._score_row, plan.rows), columns=[*SCORE_COLUMNS, "passed"])
+        self.scores = pd.DataFrame(
+            map(self._score_row, plan.rows), columns=[*SCORE_COLUMNS, "passed"]
+        )
         fits = [job for job in plan.jobs.values() if job.spec["kind"] == "fit"]
         self.runs = pd.DataFrame(map(self._run_row, fits), columns=RUN_COLUMNS)
         counts = ["budget", "simulations", "likelihood_evaluations", "peak_memory_mb"]
@@ -44,14 +46,18 @@ class Results:
     def _failure(self, job: Job) -> str | None:
         """The reason of the first job that failed on the way to this one."""
         missing = (path for path in job.inputs if not (self.folder / path).exists())
-        if reason := next(filter(None, (self._failure(self.plan.jobs[path]) for path in missing)), None):
+        if reason := next(
+            filter(None, (self._failure(self.plan.jobs[path]) for path in missing)), None
+        ):
             return reason
         if (self.folder / (log := log_file(job.output))).exists():
             return f"{(self.folder / log).read_text('utf-8').splitlines()[0]} (see {log})"
         return None
 
     def _score_row(self, row: Row) -> dict[str, Any]:
-        result = self._outcome(row.job) if row.job else {"status": "not_applicable", "note": row.reason}
+        result = (
+            self._outcome(row.job) if row.job else {"status": "not_applicable", "note": row.reason}
+        )
         if row.job and result["status"] == "ok":
             result = self._facts(row.job.output)["scores"][row.observation]
         observation = "" if row.observation == TEST_PAIRS else row.observation
@@ -60,8 +66,14 @@ class Results:
     def _run_row(self, job: Job) -> dict[str, Any]:
         spec, outcome = job.spec, self._outcome(job)
         run = self._facts(job.output)["run"] if outcome["status"] == "ok" else {}
-        sources = (path for role, path in spec["inputs"].items() if role not in ("simulations", TEST_PAIRS))
-        sets = {self._facts(path)["observation_set"] for path in sources if (self.folder / path).exists()}
+        sources = (
+            path for role, path in spec["inputs"].items() if role not in ("simulations", TEST_PAIRS)
+        )
+        sets = {
+            self._facts(path)["observation_set"]
+            for path in sources
+            if (self.folder / path).exists()
+        }
         return {
             "task": spec["task"]["label"],
             "method": spec["method"]["label"],
@@ -69,7 +81,10 @@ class Results:
             "seed": spec["seed"],
             "observation": spec["observation"],
             **outcome,
-            **{key: json.dumps(value) if isinstance(value, dict) else value for key, value in run.items()},
+            **{
+                key: json.dumps(value) if isinstance(value, dict) else value
+                for key, value in run.items()
+            },
             "observation_set": "+".join(sorted(sets)),
             "task_settings": json.dumps(spec["task"]["settings"]),
             # Prefixed, or a spreadsheet would read a digest such as 1234e5 as a number.

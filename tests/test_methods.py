@@ -1,0 +1,165 @@
+import numpy as np
+import pytest
+import torch
+
+from sbibench.arrays import stream
+from sbibench.errors import InferenceError
+from sbibench.harness import Fitted, fit_method
+from sbibench.method import Posterior, Problem, Simulations
+from sbibench.methods.jana import squared_mmd
+from sbibench.methods.npe_sc import finite_variance
+from sbibench.metrics import c2st
+from sbibench.plugins import load_task
+from sbibench.reference import certified_reference
+from toy_tasks import Binary, Conjugate, ConstantColumn, Counts, Failing, Points, Positive, fitted
+
+NEURAL = ["npe", "nle", "nre", "snpe", "snle", "jana", "npe_sc"]
+
+
+@pytest.mark.parametrize("method", NEURAL)
+def test_a_conjugate_posterior_and_its_evidence(method, rng):
+    task = Conjugate()
+    fit = fitted(method, task, 3000, rng, task.x_o, effort=0.4)
+    inputs = fit.for_observation(task.x_o, None, 5000, rng).values
+    standard = (inputs["draws"] - task.posterior_mean) / task.posterior_sd
+    assert standard.mean(0) == pytest.approx([0, 0], abs=0.2)
+    assert np.cov(standard.T) == pytest.approx(np.eye(2), abs=0.25)
+    if method == "nre":
+        assert "log_evidence" not in inputs
+    else:
+        assert inputs["log_evidence"] == pytest.approx(task.log_evidence, abs=0.2)
+    assert fit.costs["simulations"] == 3000
+    assert (fit.costs["likelihood_evaluations"] > 0) == (method == "npe_sc")
+
+
+@pytest.mark.parametrize("method", ["rej_abc", "prior", "exact", *NEURAL])
+def test_densities_integrate_to_one_in_the_tasks_units(method, rng):
+    task, x_o = load_task("bump_hunt"), np.round(50 / np.sqrt(np.linspace(0.1, 1, 50)))
+    settings = {"effort": 0.1} if method in NEURAL else {}
+    posterior = fitted(method, task, 200, rng, x_o, **settings).posterior(x_o, 2000, rng)
+    # Nodes crowd towards the box's edges, where a density may pile up.
+    edges = (1 - np.cos(np.linspace(0, np.pi, 301))) / 2
+    nodes, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
+    grid = np.stack(np.meshgrid(200 * nodes, nodes), axis=-1).reshape(-1, 2)
+    mass = np.exp(posterior.log_prob(grid)) @ (200 * np.outer(widths, widths).ravel())
+    assert mass == pytest.approx(1, abs=0.04)
+    assert posterior.log_prob(np.array([[-1.0, 0.5]])) == -np.inf
+
+
+@pytest.mark.parametrize(
+    ("method", "task"),
+    [
+        *(("nle", task) for task in (Counts(), Binary(), Positive(), Points(), ConstantColumn())),
+        *((method, Failing()) for method in ("npe", "nle", "nre", "jana")),
+        ("jana", Counts()),
+        ("npe", Points()),
+        ("npe", ConstantColumn()),
+    ],
+    ids=lambda value: value if isinstance(value, str) else type(value).__name__,
+)
+def test_awkward_data_keeps_the_true_measure(method, task, rng):
+    mean, sd, log_evidence = task.answer(task.x_o)
+    fit = fitted(method, task, 5000, rng, effort=0.3)
+    inputs = fit.for_observation(task.x_o, None, 4000, rng).values
+    assert inputs["draws"].mean() == pytest.approx(mean, abs=0.25 * sd)
+    assert inputs["draws"].std() == pytest.approx(sd, rel=0.2)
+    if method != "nre":
+        assert inputs["log_evidence"] == pytest.approx(log_evidence, abs=0.25)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", NEURAL)
+def test_neural_methods_beat_abc_on_two_moons(method, rng):
+    task, x_o = load_task("two_moons"), np.array([-0.2, 0.3])
+    reference = certified_reference(task, x_o, rng)[0].draws
+    simulations = Simulations.from_prior(task, 1000, rng)
+    fits = (fit_method(name, task, simulations, rng, x_o) for name in (method, "rej_abc"))
+    ours, abc = (c2st.score(fit.posterior(x_o, 10_000, rng).draws, reference).value for fit in fits)
+    assert ours < abc - 0.03
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        "sbi_npe",
+        *(pytest.param(f"sbi_{m}", marks=pytest.mark.slow) for m in ("nle", "nre", "snpe", "snle")),
+    ],
+)
+def test_stock_baselines_recover_a_conjugate_posterior(method, rng, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    task, x_o = load_task("gaussian_linear", dim=2), np.array([0.4, -0.2])
+    settings = {"num_rounds": 2} if method in ("sbi_snpe", "sbi_snle") else {}
+    draws = fitted(method, task, 1000, rng, x_o, **settings).posterior(x_o, 2000, rng).draws
+    assert draws.mean(0) == pytest.approx(x_o / 2, abs=0.08)
+    assert draws.std(0) == pytest.approx([np.sqrt(0.05)] * 2, rel=0.25)
+    assert not list(tmp_path.iterdir())
+
+
+def test_abc_approaches_the_posterior(rng):
+    task = Conjugate()
+    draws = fitted("rej_abc", task, 100_000, rng).posterior(task.x_o, 5000, rng).draws
+    standard = (draws - task.posterior_mean) / task.posterior_sd
+    assert standard.mean(0) == pytest.approx([0, 0], abs=0.35)
+    assert standard.std(0) == pytest.approx([1.1, 1.1], abs=0.3)
+
+
+def test_a_fit_depends_only_on_its_generator():
+    task = Positive()
+
+    def draws(seed):
+        torch.rand(3)
+        fit = fitted("jana", task, 100, stream(seed), effort=0.1)
+        return fit.posterior(task.x_o, 100, stream(seed)).draws
+
+    assert (draws(0) == draws(0)).all()
+    assert (draws(0) != draws(1)).all()
+
+
+def test_the_problem_enforces_the_rules(rng):
+    task = Conjugate()
+    problem = Problem(task, Simulations.from_prior(task, 100, rng), rng)
+    theta, x = problem.simulate_from_prior(60)
+    problem.simulate(theta[:40])
+    forbidden = {
+        "over its budget": lambda: problem.simulate(theta[:1]),
+        "uses_likelihood": lambda: problem.log_likelihood(theta, x),
+        "cannot see the observation": lambda: problem.x_o,
+        "Only a control": lambda: problem.task,
+    }
+    for message, action in forbidden.items():
+        with pytest.raises(InferenceError, match=message):
+            action()
+
+
+@pytest.mark.parametrize(
+    ("draws", "message"),
+    [
+        (np.full((10, 1), 9.0), "outside the prior"),
+        (np.ones((9, 1)), "shape"),
+        (np.full((10, 1), np.nan), "NaN"),
+    ],
+)
+def test_bad_draws_are_refused(draws, message, rng):
+    fit = Fitted(Counts(), None, lambda *_: Posterior(draws), 0.0)
+    with pytest.raises(Exception, match=message):
+        fit.posterior(Counts.x_o, 10, rng)
+
+
+def test_a_methods_weights_are_honoured(rng):
+    weighted = Posterior(np.array([[1.0], [3.0]]), weights=np.array([3, 1]))
+    draws = Fitted(Counts(), None, lambda *_: weighted, 0.0).posterior(Counts.x_o, 100, rng).draws
+    assert draws.mean() == 1.5
+
+
+def test_zero_likelihoods_leave_the_consistency_loss_finite():
+    values = torch.tensor([[1, -np.inf], [3, -np.inf], [-np.inf, -np.inf]], requires_grad=True)
+    variance = finite_variance(values)
+    variance.sum().backward()
+    assert variance.tolist() == [1, 0]
+    assert values.grad.isfinite().all()
+
+
+def test_janas_penalty_sees_summaries_that_are_not_standard_normal(rng):
+    normal, other = torch.as_tensor(rng.normal(size=(2, 500, 3)), dtype=torch.float32)
+    assert squared_mmd(other, normal) < 0.05
+    assert min(squared_mmd(other + 1, normal), squared_mmd(3 * other, normal)) > 0.5

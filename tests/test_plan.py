@@ -1,0 +1,94 @@
+import pytest
+
+from sbibench.config import PRESETS, complete, read_config
+from sbibench.errors import InputError
+from sbibench.plan import Plan
+from sbibench.plugins import available
+
+METHOD = '''"""Mine."""
+from sbibench.method import method
+from . import _helper
+
+@method(amortized=True)
+def fit(problem, *, depth=1):
+    return _helper.VALUE
+'''
+
+
+def outputs(**config):
+    return set(Plan(complete(config)).jobs)
+
+
+def kinds(paths):
+    return {path.split("/")[1] for path in paths}
+
+
+@pytest.mark.parametrize("preset", sorted(PRESETS.glob("*.yaml")), ids=lambda path: path.stem)
+def test_presets_are_valid(preset):
+    assert Plan(complete(read_config(preset))).rows
+
+
+def test_configs_as_people_type_them():
+    typed = {"Tasks": "SLCP, two-moons", "budgets": ["1e3", "10_000", 1000.0], "seeds": 3}
+    clean = {"tasks": ["slcp", "two_moons"], "budgets": [1000, 10_000], "seeds": [3]}
+    assert complete(typed | {"observation-set": "Own"}) == complete(clean)
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"tasks": "slpc"}, "Unknown task 'slpc'. Did you mean 'slcp'.*two_moons"),
+        ({"methods": ["npe", "x"]}, "Unknown method 'x'.*rej_abc"),
+        ({"metrics": "accuracy"}, "Unknown metric 'accuracy'.*c2st"),
+        ({"budget": 1000}, "Unknown config key 'budget'.*budgets"),
+        *(
+            ({"budgets": bad}, "budgets.*from 100 to")
+            for bad in (0, -5, 99, 150.5, "lots", 1e9, [], True)
+        ),
+        ({"budgets": "10,000"}, "without commas"),
+        ({"observations": 11}, "from 1 to 10"),
+        ({"observations": []}, "no `observation_files`"),
+        ({"observation_set": "theirs"}, "own or sbibm"),
+        ({"observation_files": {"slcp": "missing.csv"}}, "missing.csv does not exist"),
+        ({"variants": {"wide": {"method": "npe", "widht": 1}}}, "setting of npe 'widht'.*width"),
+        ({"variants": {"npe": {"method": "nle"}}}, "a name that no method has"),
+        ({"variants": {"a b": {"method": "nle"}}}, "variants"),
+    ],
+)
+def test_bad_configs_name_the_cause_and_the_choices(config, message):
+    with pytest.raises(InputError, match=message):
+        complete(config)
+
+
+def test_growing_a_grid_reuses_what_is_there():
+    small = outputs(methods="npe", metrics="c2st", budgets=1000, tasks="slcp")
+    assert small < outputs(methods="npe,nle", metrics="c2st,sbc", seeds="0,1", tasks="sir,slcp")
+    assert kinds(outputs(metrics=list(available("metric"))) - outputs()) == {"score"}
+
+
+def test_amortized_methods_fit_once_and_share_their_simulations():
+    plan = Plan(
+        complete({"tasks": "slcp", "methods": "npe,snpe", "budgets": 500, "observations": "1,2,3"})
+    )
+    fits = [job.spec for job in plan.jobs.values() if job.spec["kind"] == "fit"]
+    assert [spec["method"]["name"] for spec in fits] == ["npe"] + ["snpe"] * 3
+    assert len({spec["inputs"]["simulations"] for spec in fits}) == 1
+
+
+def test_only_a_change_of_code_or_settings_reruns_a_method(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "methods").mkdir()
+    (tmp_path / "methods/mine.py").write_text(METHOD)
+    helper = tmp_path / "methods/_helper.py"
+    helper.write_text("VALUE = 1")
+    before = outputs(methods="mine,npe")
+    helper.write_text('"""Prose."""\n\nVALUE = (1)  # and a comment')
+    assert outputs(methods="mine,npe") == before
+    helper.write_text("VALUE = 2")
+    changed = outputs(methods="mine,npe") - before
+    assert kinds(changed) == {"fit", "score"}
+    assert all("/mine/" in path for path in changed)
+    first, second = (
+        outputs(methods="v", variants={"v": {"method": "mine", "depth": k}}) for k in (1, 2)
+    )
+    assert kinds(first - second) == {"fit", "score"}

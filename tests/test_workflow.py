@@ -1,0 +1,159 @@
+"""Runs Snakemake for real, on tiny grids."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sbibench.config import complete
+from sbibench.folders import WORKFLOW
+from sbibench.plan import Plan
+from sbibench.report.figures import figures
+from sbibench.report.results import Results
+
+CONFIG = {
+    "tasks": "two_moons",
+    "methods": "npe,snle,exact",
+    "metrics": "mmd,sbc,lml_error",
+    "budgets": 100,
+    "observations": "1,2",
+    "num_draws": 500,
+    "num_test_pairs": 20,
+}
+FRAGILE = """
+from pathlib import Path
+from sbibench.method import Posterior, method
+
+@method(amortized=True)
+def fit(problem):
+    if Path(__file__).with_name("broken").exists():
+        raise RuntimeError("=out of luck")
+    return lambda x_o, num_draws, rng: Posterior(problem.prior.sample(num_draws, rng))
+"""
+
+
+def run(folder, config, *options):
+    folder.mkdir(exist_ok=True)
+    (folder / "grid.yaml").write_text(json.dumps(config))
+    command = [sys.executable, "-m", "sbibench", "run", "--config", "grid.yaml", *options]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+
+
+def scores(folder):
+    return pd.read_csv(folder / "results/grid/scores.csv", dtype={"observation": str})
+
+
+def stamps(folder):
+    return {
+        path: path.stat().st_mtime_ns for path in (folder / "results/grid/arrays").rglob("*.npz")
+    }
+
+
+def test_from_simulators_to_a_leaderboard(tmp_path):
+    folder = tmp_path / "it's a $folder"
+    result = run(folder, CONFIG, "--cores", "2")
+    assert result.returncode == 0, result.stderr
+    assert "| npe" in result.stdout
+    assert {path.name for path in folder.iterdir()} == {"grid.yaml", "results"}
+    table = scores(folder)
+    assert ",".join(table) == "task,method,budget,seed,observation,metric,value,status,note"
+    assert len(table) == 3 * (2 + 1 + 2)
+    skipped = table[table.status != "ok"]
+    assert skipped[["method", "metric", "status"]].values.tolist() == [
+        ["snle", "sbc", "not_applicable"]
+    ]
+    errors = table[table.metric == "lml_error"].set_index("method")
+    assert errors.value["exact"].max() < 0.03
+    assert errors.note["npe"].str.contains("true likelihood").all()
+    assert errors.note["snle"].str.contains("learned likelihood").all()
+    runs = pd.read_csv(folder / "results/grid/runs.csv")
+    assert runs[["method", "simulations"]].values.tolist() == [
+        ["npe", 100],
+        ["snle", 100],
+        ["snle", 100],
+        ["exact", 0],
+    ]
+
+    results = Results(Plan(complete(CONFIG)), folder / "results/grid")
+    drawn = dict(figures(results))
+    plotted = {line.get_label(): line.get_ydata()[0] for line in drawn["budget/mmd"].axes[0].lines}
+    assert plotted == pytest.approx(
+        table[table.metric == "mmd"].groupby("method").value.mean().to_dict()
+    )
+    assert [len(axes.lines) for axes in drawn["posterior/two_moons-100"].axes] == [2, 2, 2]
+    assert [len(axes.lines) for axes in drawn["calibration/two_moons-sbc"].axes] == [2, 2]
+    assert len(list((folder / "results/grid/figures").rglob("*.png"))) == len(drawn) == 5
+
+    before = stamps(folder)
+    shutil.rmtree(folder / "results/grid/.snakemake")
+    assert "Nothing to be done" in run(folder, CONFIG).stderr
+    assert stamps(folder) == before
+
+    # The same cells alone, on one core and in another folder.
+    alone = tmp_path / "alone"
+    run(alone, CONFIG | {"methods": "snle,npe", "observations": 2}, "--cores", "1")
+    shared = scores(alone).merge(table, on=["method", "observation", "metric"])
+    assert len(shared) == 6
+    np.testing.assert_array_equal(shared.value_x, shared.value_y)
+
+
+def test_a_users_plugins_data_and_failures(tmp_path):
+    for name in ("tasks", "methods"):
+        (tmp_path / name).mkdir()
+    manual = (WORKFLOW / "docs/extending.md").read_text() + (WORKFLOW / "README.md").read_text()
+    for name, code in re.findall(r"```python\n# (\w+/\w+\.py)\n(.*?)```", manual, re.DOTALL):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(code)
+    (tmp_path / "methods/fragile.py").write_text(FRAGILE)
+    (tmp_path / "methods/broken").touch()
+    (tmp_path / "my data.csv").write_text("count\n8\n5\n4\n2\n1\n")
+    config = CONFIG | {
+        "tasks": "decay",
+        "methods": "fragile,nearest",
+        "metrics": "mean_error,kl",
+        "observations": 1,
+        "observation_files": {"decay": "my data.csv"},
+    }
+    assert run(tmp_path, config).returncode != 0
+    table = scores(tmp_path).set_index(["method", "metric"])
+    assert set(table.observation) == {"1", "file_my_data"}
+    assert set(table.loc["fragile"].status) == {"failed"}
+    assert table.loc["fragile"].note.str.startswith("fit: RuntimeError: =out of luck").all()
+    assert list(table.loc["nearest"].status) == ["ok", "ok", "not_applicable", "not_applicable"]
+    assert "failed 2 of 2" in (tmp_path / "results/grid/tables/leaderboard.md").read_text()
+
+    before = stamps(tmp_path)
+    (tmp_path / "methods/broken").unlink()
+    assert run(tmp_path, config).returncode == 0
+    assert "failed" not in set(scores(tmp_path).status)
+    assert before.items() < stamps(tmp_path).items()
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("tasks=nope", "Unknown task 'nope'"),
+        ("observation_files={slcp: x.csv}", "the task needs 8"),
+    ],
+)
+def test_snakemake_itself_stops_before_any_job(setting, message, tmp_path):
+    (tmp_path / "x.csv").write_text("1.5,2.5")
+    command = [
+        sys.executable,
+        "-m",
+        "snakemake",
+        "--snakefile",
+        WORKFLOW / "Snakefile",
+        "--cores",
+        "1",
+    ]
+    command += ["--config", setting, *(["tasks=slcp"] if "slcp" in setting else [])]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert result.returncode != 0
+    assert message in result.stderr
+    assert not (tmp_path / "results").exists()
