@@ -50,7 +50,7 @@ def network_logits(folds: list[Fold], rng: Rng) -> list[Array]:
                 )  # fmt: skip
                 for averaged, weight in zip(average, weights, strict=True):
                     averaged.lerp_(weight, max(0.01, 5 / (5 + num_steps[0].item())))
-        for k in np.flatnonzero(num_stalls < PATIENCE):
+        for k in np.flatnonzero(num_stalls < PATIENCE).tolist():
             rows = folds[k].validation
             losses = softplus(-sign[rows] * _fold_logits(average, k, points[rows]))
             current = folds[k].balanced(rows) @ losses.numpy()

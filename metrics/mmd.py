@@ -47,7 +47,7 @@ def median_distance(points: Array, rng: Rng) -> float:
     num_below, inside = 0, []
     for _, squared in _squared_distances(points, None):
         below = squared < low
-        num_below += np.count_nonzero(below)
+        num_below += int(np.count_nonzero(below))
         inside.append(squared[~below & (squared <= high)])
     middle = [(num_pairs - 1) // 2 - num_below, num_pairs // 2 - num_below]
     return float(np.sqrt(np.partition(np.concatenate(inside), middle)[middle]).mean())

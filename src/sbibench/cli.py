@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sbibench import plugins
 from sbibench.errors import BenchmarkError, InputError
-from sbibench.folders import PLUGIN_FOLDERS, WORKFLOW
+from sbibench.folders import PLUGIN_FOLDERS, PROJECT_VARIABLE, WORKFLOW, project_folder
 
 RUN_OPTIONS = {
     "tasks": "a,b",
@@ -95,8 +95,11 @@ def _run(arguments: argparse.Namespace) -> int:
             "--snakefile",
             str(WORKFLOW / "Snakefile"),
         ]
-        command += ["--configfile", str(file), "--cores", arguments.cores, *arguments.snakemake]
-        return subprocess.run(command, check=False).returncode
+        command += ["--configfile", str(file), "--cores", arguments.cores]
+        # Snakemake's own log then lands in the output folder too.
+        command += ["--directory", config["out"], *arguments.snakemake]
+        environment = os.environ | {PROJECT_VARIABLE: str(project_folder())}
+        return subprocess.run(command, env=environment, check=False).returncode
 
 
 def _list(arguments: argparse.Namespace) -> None:
@@ -131,6 +134,12 @@ def _reference(arguments: argparse.Namespace) -> None:
     facts = {"task": plugin.name, "certificate": vars(certificate)}
     save(arguments.out, Record({"samples": solution.draws, "x_o": x_o, **evidence}, facts))
     print(f"Wrote {len(solution.draws):,} certified draws to {arguments.out}; {summary}")
+    if certificate.misfit > 10:
+        print(
+            "The task fits these data badly: their best log likelihood is "
+            f"{certificate.misfit:.0f} below that of any simulated data.",
+            file=sys.stderr,
+        )
 
 
 def _score(arguments: argparse.Namespace) -> None:

@@ -135,7 +135,7 @@ class Problem:
 
 def succeeded(x: Array) -> Array:
     """Which simulations (n, dim_x) gave usable data, (n,)."""
-    return np.isfinite(x).all(1)
+    return np.asarray(np.isfinite(x).all(1))
 
 
 def drop_failed(theta: Array, x: Array) -> tuple[Array, Array]:

@@ -158,7 +158,7 @@ class Plan:
             name = f"{task.label}/seed{seed}-size{size}"
             served[TEST_PAIRS] = self._add("test_pairs", name, {}, task=task, seed=seed, size=size)
 
-        fits = {}
+        fits: dict[str, Job] = {}
         for group in [list(served)] if declared["amortized"] else [[name] for name in served]:
             observation = "" if declared["amortized"] else group[0]
             job = self._add(

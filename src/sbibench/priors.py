@@ -35,7 +35,7 @@ class Prior:
         return self._draw(num_draws, rng).double().numpy()
 
     def contains(self, theta: Array) -> Array:
-        return (np.isfinite(theta) & (theta >= self.low) & (theta <= self.high)).all(-1)
+        return np.asarray((np.isfinite(theta) & (theta >= self.low) & (theta <= self.high)).all(-1))
 
     def log_prob(self, theta: Array) -> Array:
         """(..., dim) → (...), and −∞ outside the support, where torch raises or gives NaN."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sbibench.arrays import Array, Rng, distinct_share, log_mean_exp
+from sbibench.arrays import Array, Rng, distinct_share, log_mean_exp, stream
 from sbibench.errors import InferenceError, InputError
 from sbibench.smc import ZeroLikelihoodError, sample_posterior
 from sbibench.task import Solution, Task
@@ -18,6 +18,8 @@ MAX_EVIDENCE_SE = 0.02
 MIN_DISTINCT_SHARE = 0.99
 # Times √(2/n): one Kolmogorov–Smirnov distance of exact samples exceeds this once in 10⁴.
 MAX_KS_STATISTIC = 2.23
+# A likelihood ratio of e⁻⁷⁰⁰ is about the smallest that a double can hold.
+MAX_MISFIT = 700
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Certificate:
     evidence_se: float
     ks_statistic: float
     distinct_share: float
+    misfit: float  # nats by which the best fit to x_o is worse than any fit to simulated data
 
     def faults(self) -> list[str]:
         checks = {
@@ -83,6 +86,7 @@ def certified_reference(
             solve(task, x_o, (num_draws + 1) // 2, child, effort=effort) for child in rng.spawn(2)
         )
         runs = (first, second)
+        misfit = _misfit(task, x_o, first.draws)
         evidences = np.array([run.log_evidence for run in runs])
         # A run that misses a mode finds too little evidence, so a later attempt must not fall
         # short of what an earlier one has established.
@@ -100,6 +104,7 @@ def certified_reference(
             standard_error,
             _ks_statistic(task, x_o, first.draws, second.draws, rng),
             distinct_share(draws),
+            misfit,
         )
         if not certificate.faults():
             return Solution(draws, log_mean_exp(evidences), standard_error), certificate
@@ -107,6 +112,20 @@ def certified_reference(
         f"No reference could be certified, even at {EFFORTS[-1]} times the effort: "
         f"{'; '.join(certificate.faults())}."
     )
+
+
+def _misfit(task: Task, x_o: Array, draws: Array) -> float:
+    """Gaussian noise leaves no data strictly impossible, so this refuses what is so in practice."""
+    if not task.has_likelihood:
+        return 0.0
+    worst = task.log_likelihood(*task.successful_pairs(250, stream("typical data"))).min()
+    misfit = float(max(0, worst - task.log_likelihood(draws[:500], x_o[None]).max()))
+    if misfit > MAX_MISFIT:
+        raise InputError(
+            "The observation is impossible under this task: even its best log likelihood is "
+            f"{misfit:,.0f} below that of any simulated data. Check its units and its order."
+        )
+    return misfit
 
 
 def _ks_statistic(task: Task, x_o: Array, first: Array, second: Array, rng: Rng) -> float:

@@ -23,8 +23,8 @@ def main(spec: Spec) -> int:
             raise InferenceError("Its code changed after the run had started. Run again.")
         try:
             record = importlib.import_module(f"sbibench.jobs.{spec['kind']}").run(spec)
-        except NotApplicable as reason:
-            record = Record(facts={"not_applicable": str(reason)})
+        except NotApplicable as error:
+            record = Record(facts={"not_applicable": str(error)})
         save(output, record)
     except Exception as error:
         cause = (

@@ -51,8 +51,10 @@ class LikelihoodNetwork(nn.Module):
 
     def log_prob(self, z: Tensor, cells: Tensor) -> Tensor:
         """Shape (n,), without the Jacobian of the data's transform."""
-        per_point = self.density.log_mass if self.data.discrete else self.density.log_prob
-        return per_point(*cells.unbind(1), z[:, None]).sum(1)
+        y, context = cells[:, 0], z[:, None]
+        if self.data.discrete:
+            return self.density.log_mass(y, cells[:, 1], cells[:, 2], context).sum(1)
+        return self.density.log_prob(y, context).sum(1)
 
     def loss(self, z: Tensor, cells: Tensor) -> Tensor:
         return -self.log_prob(z, cells)

@@ -95,7 +95,8 @@ def posteriors(results: Results, rows: dict[str, Row]) -> Figure | None:
     """A column per method and a row per pair of parameters, for the first observation."""
     first = next(iter(rows.values()))
     assert first.job is not None
-    source, draws = results.record(first.job.spec["inputs"][first.observation]), {}
+    source = results.record(first.job.spec["inputs"][first.observation])
+    draws: dict[str, Any] = {}
     for method, row in rows.items():
         fit = results.record(row.job.spec["inputs"]["fit"]) if row.job else None
         draws[method] = fit.part(row.observation).get("draws") if fit else None

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
+from sbibench.jobs import TEST_PAIRS
 from sbibench.report.results import Results
 
 LEGEND = """\
@@ -36,14 +37,13 @@ def _table(results: Results, scores: pd.DataFrame, runs: pd.DataFrame) -> str:
     for method in _ranked(results, scores):
         declared, own = results.plan.declared["method", method], scores[scores.method == method]
         name = f"*{method}*" if declared.get("control") else method
-        fits = runs[
-            (runs.method == method) & (runs.status == "ok") & (runs.observation != "test_pairs")
-        ]
+        fits = runs[(runs.method == method) & (runs.status == "ok")]
+        fits = fits[fits.observation != TEST_PAIRS]  # that row sums many fits
         rows.append([
             name + (" †" if declared.get("uses_likelihood") else ""),
             *(_cell(own[own.metric == metric]) for metric in metrics),
             f"{fits.train_seconds.mean():.1f}" if len(fits) else "",
-            f"{fits.likelihood_evaluations.mean():,.0f}" if fits.likelihood_evaluations.any() else "",
+            f"{calls.mean():,.0f}" if (calls := fits.likelihood_evaluations).any() else "",
         ])  # fmt: skip
     headers = ["method", *metrics, "train (s)", "likelihood calls"]
     alignment = ["left", *["right"] * (len(headers) - 1)]

@@ -39,8 +39,8 @@ class Results:
         if not (self.folder / job.output).exists():
             reason = self._failure(job) or "the job was killed or never started"
             return {"status": "failed", "note": reason}
-        if reason := self._facts(job.output).get("not_applicable"):
-            return {"status": "not_applicable", "note": _as_text(reason)}
+        if "not_applicable" in (facts := self._facts(job.output)):
+            return {"status": "not_applicable", "note": _as_text(facts["not_applicable"])}
         return {"status": "ok", "note": ""}
 
     def _failure(self, job: Job) -> str | None:
