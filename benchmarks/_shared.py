@@ -11,8 +11,6 @@ from concurrent.futures import ProcessPoolExecutor
 from tabulate import tabulate
 
 from sbibench.arrays import stream
-from sbibench.harness import fit_method
-from sbibench.method import Simulations
 from sbibench.plugins import find, load_task
 
 STANDARD_TASKS = [
@@ -47,6 +45,10 @@ def score(metric, *args):
 
 def fitted(method, task_name, budget, **settings):
     """Every method gets the same simulations."""
+    # Here, so that torch does not count towards the memory of benchmarks that do without it.
+    from sbibench.harness import fit_method
+    from sbibench.method import Simulations
+
     task = load_task(task_name)
     simulations = Simulations.from_prior(task, budget, stream("benchmark", task_name, budget))
     find("method", method).load()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.spatial import KDTree
 from scipy.special import expit, log_expit
 
 from sbibench.arrays import Array, Rng, effective_size
@@ -73,6 +74,19 @@ def mixture_logits(fold: Fold, rng: Rng) -> Array:
         for sample in fold.training_sets()
     )
     logits[needed, 0] = second - first
+    return logits
+
+
+def neighbour_logits(fold: Fold) -> Array:
+    """(n, 2): the votes of few and of many nearest points, which follow sharp edges."""
+    if fold.points.shape[1] > 3 or fold.training.sum() < 64:  # no point has near neighbours
+        return np.empty((len(fold.points), 0))
+    needed, logits = ~fold.training, np.zeros((len(fold.points), 2))
+    nearest = KDTree(fold.points[fold.training]).query(fold.points[needed], 32)[1]
+    weights = fold.balanced(fold.training)
+    label, weights = fold.label[fold.training][nearest], (weights / weights.mean())[nearest]
+    for_draws, for_reference = ((weights * side).cumsum(1)[:, [7, -1]] for side in (label, ~label))
+    logits[needed] = np.log((for_draws + 0.5) / (for_reference + 0.5))
     return logits
 
 

@@ -15,7 +15,7 @@ from sbibench.arrays import Array, Rng
 
 from ._classifiers import Fold
 
-WIDTH, BATCH_SIZE, LEARNING_RATE = 64, 256, 6e-3
+WIDTH, BATCH_SIZE, LEARNING_RATE = 64, 256, 1e-2
 STEPS_PER_CHECK, MAX_CHECKS, PATIENCE = 50, 60, 5
 MIN_GAIN = 5e-4  # nats; less does not count as progress
 

@@ -1,8 +1,8 @@
 """Classifier two-sample test: how well draws can be told from the reference. 0.5 is ideal.
 
 The balanced accuracy over five folds (Lopez-Paz and Oquab 2017). In each fold, Gaussian models,
-mixtures and a neural network are trained on 68% of the points. A further 12% stops the network
-and weighs the classifiers against each other. The remaining 20% is only scored.
+mixtures, nearest neighbours and a neural network learn from 68% of the points. A further 12% stops
+the network and weighs the classifiers against each other. The remaining 20% is only scored.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from sbibench.metric import Score, metric
 from sbibench.samples import group_copies, merge_copies, thinned
 from sbibench.transforms import DataTransform
 
-from ._classifiers import Fold, blend, gaussian_logits, mixture_logits
+from ._classifiers import Fold, blend, gaussian_logits, mixture_logits, neighbour_logits
 from ._network_classifier import network_logits
 
 MAX_DRAWS = 10_000
@@ -36,7 +36,10 @@ def score(draws: Array, reference: Array, rng: Rng) -> Score:
         folds.append(Fold(points, label, shares, ~held_out, held_out & (place >= 1)))
         scored.append(place < 1)
 
-    logits = [np.hstack([gaussian_logits(fold), mixture_logits(fold, rng)]) for fold in folds]
+    logits = [
+        np.hstack([gaussian_logits(fold), mixture_logits(fold, rng), neighbour_logits(fold)])
+        for fold in folds
+    ]
     unsettled = [k for k, fold in enumerate(folds) if blend(fold, logits[k])[1] < SEPARATED]
     for k, extra in zip(unsettled, network_logits([folds[k] for k in unsettled], rng), strict=True):
         logits[k] = np.hstack([logits[k], extra])

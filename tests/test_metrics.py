@@ -45,8 +45,8 @@ def test_c2st_reaches_the_best_possible_accuracy(dim, rng):
 
 def test_c2st_sees_structure_that_keeps_all_low_moments(rng):
     reference, draws = rng.random((2, 20_000, 2))
-    chequered = draws[(4 * draws).astype(int).sum(1) % 2 == 0]
-    assert c2st.score(chequered, reference).value == pytest.approx(0.75, abs=0.02)
+    rippled = draws[rng.uniform(-1, 1, 20_000) < np.sin(4 * np.pi * draws).prod(1)]
+    assert c2st.score(rippled, reference).value == pytest.approx(0.5 + 1 / np.pi**2, abs=0.02)
 
 
 AWKWARD = {
