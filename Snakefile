@@ -4,7 +4,7 @@ import sys
 
 from sbibench import launch
 
-plan = launch.plan_run(config, workflow.configfiles)
+plan = launch.plan_run(workflow.configfiles, workflow.config_settings.config)
 
 # -P keeps the working directory off the import path.
 RUN = "{params.python:q} -P -m sbibench.jobs {params.job:q}"
@@ -20,6 +20,9 @@ def job_of(wildcards, output):
 
 
 workdir: plan.config["out"]
+
+
+launch.claim_folder()
 
 
 wildcard_constraints:
@@ -50,7 +53,7 @@ onstart:
 
 
 onsuccess:
-    launch.print_summary(plan)
+    launch.print_summary()
 
 
 onerror:

@@ -43,6 +43,5 @@ show([[name, *row.values()] for name, row in gaps.items()], ["dimensions", *DIMS
 
 reference, draws = stream("edges").random((2, 20_000, 2))
 chequered = draws[(4 * draws).astype(int).sum(1) % 2 == 0]
-print(
-    f"A chequerboard against a square, where 0.75 is possible: {score('c2st', chequered, reference)[0]:.3f}"
-)
+value = score("c2st", chequered, reference)[0]
+print(f"A chequerboard against a square, where 0.75 is possible: {value:.3f}")

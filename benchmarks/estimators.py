@@ -1,4 +1,4 @@
-"""The suite's density estimator beside zuko's spline flow, under the same trainer and transforms."""
+"""The suite's density estimator beside zuko's spline flow, with the same trainer and scaling."""
 
 from _shared import show, timed
 

@@ -71,7 +71,8 @@ def scores(infer, rng):
     inputs = {
         **fit.for_observation(x_o, reference.draws, 10_000, rng).values,
         **{name: np.stack([pair[name] for pair in pairs]) for name in pairs[0]},
-        "reference": reference.draws, "reference_log_posterior": reference.log_prob(reference.draws),
+        "reference": reference.draws,
+        "reference_log_posterior": reference.log_prob(reference.draws),
         "true_log_evidence": multivariate_normal(cov=np.eye(2) + NOISE).logpdf(x_o), "x_o": x_o,
         "test_theta": theta, "test_x": x, "prior_draws": task.prior.sample(10_000, rng),
         "task": task, "rng": rng,

@@ -46,6 +46,8 @@ def test_configs_as_people_type_them():
             for bad in (0, -5, 99, 150.5, "lots", 1e9, [], True)
         ),
         ({"budgets": "10,000"}, "without commas"),
+        ({"budgets": "100.000"}, "without a point"),
+        ({"variants": {"wide": {"method": "npe", "width": 1.5}}}, "width of npe takes int"),
         ({"observations": 11}, "from 1 to 10"),
         ({"observations": []}, "no `observation_files`"),
         ({"observation_set": "theirs"}, "own or sbibm"),
@@ -92,3 +94,18 @@ def test_only_a_change_of_code_or_settings_reruns_a_method(tmp_path, monkeypatch
         outputs(methods="v", variants={"v": {"method": "mine", "depth": k}}) for k in (1, 2)
     )
     assert kinds(first - second) == {"fit", "score"}
+
+
+def test_yaml_does_not_reinterpret_what_was_typed(tmp_path):
+    def read(text):
+        (tmp_path / "grid.yaml").write_text(text)
+        return complete(read_config(tmp_path / "grid.yaml"))
+
+    config = read(
+        "seeds: [010, 8]\nobservation_files:\nmethods: v\nvariants: {v: {method: npe, width: 1e2}}"
+    )
+    assert config["seeds"] == [10, 8]
+    assert repr(Plan(config).methods[0].settings) == "{'width': 100}"
+    for text, message in [("seeds: 1:5", "Bad `seeds`"), ("seeds: 1\nseeds: 2", "given twice")]:
+        with pytest.raises(InputError, match=message):
+            read(text)

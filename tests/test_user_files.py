@@ -40,6 +40,11 @@ def saved(tmp_path):
         "# measured\n  1.5   -2   0.25  ",
         "[1.5, -2, 0.25]",
         "0,1,2\n1.5,-2,0.25",
+        "0\n1.5\n-2\n0.25",
+        "e1,e2,e3,note\n1.5,-2,0.25,first try",
+        "x10,x1,x2\n0.25,1.5,-2",
+        "name,value\nx2,-2\nx1,1.5\nx3,0.25",
+        "Masse, kg\n1,5\n-2\n0,25",
         ",0,1,2\n0,1.5,-2,0.25",
         ",x\n0,1.5\n1,-2\n2,0.25",
         '"","x"\n"1",1.5\n"2",-2\n"3",0.25',
@@ -54,7 +59,11 @@ def test_an_observation_as_people_save_it(text, saved):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no line that holds only numbers"),
+        ("", "holds no numbers"),
+        ("1.5,n/a,2", "column 2 has 'n/a'"),
+        ("1.5\n#N/A\n2\n3", "line 2, column 1 has '#N/A'"),
+        ("x\nabout 1.5\n2\n3", "2 values, leaving out line 2 .'about 1.5'"),
+        ("id,a,b\n7,1.5,2", "holds 2 values"),
         ("1.5,2.5", "holds 2 values; the task needs 3"),
         ("1.5,nan,2", "Value 2 of the observation is nan"),
         ("1.5,,2", "line 1, column 2 has no value"),
@@ -141,7 +150,39 @@ def test_pickles_and_damaged_or_huge_files_are_refused(tmp_path, saved, monkeypa
         read_draws(tmp_path / "zeros.npz")
 
 
-@pytest.mark.parametrize("text", ["0.5,NA\n1.5,2.5\n", "0.5,1.5\n1.5\n", "1.5,2.5\nTotal,2.5\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.5,NA\n1.5,2.5\n",
+        "0.5,abc\n1.5,2.5\n",
+        "NA,NA\n1.5,2.5\n",
+        "0.5,1.5\n#NUM!,1.5\n1.5,2.5\n",
+        "0.5,1.5\n1.5\n",
+        "1.5,2.5\nTotal,2.5\n",
+        "0.5,1.5\n" + ",\n" * 50 + "1.5,2.5\n",
+    ],
+)
 def test_no_row_of_draws_is_dropped_silently(text, saved):
     with pytest.raises(InputError, match="line"):
         read_draws(saved(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",a,b,weight\n900,0.5,1.5,1\n100,2.5,3.5,3\n",
+        "# b a weight\n1.5 0.5 1\n3.5 2.5 3\n",
+        "Run 3, 2024\ntheta[2],theta[1],.log_weight\n1.5,0.5,0\n3.5,2.5,1.0986122886681098\n",
+        "t[1,1],t[1,2],Weights,model\n0.5,1.5,1,npe\n# a remark\n2.5,3.5,3,npe\n",
+    ],
+)
+def test_only_parameters_are_taken_as_parameters(text, saved):
+    draws = read_draws(saved(text))
+    ordered = draws.in_order_of(read_draws(saved("a,b\n0.5,0.5\n")))
+    assert ordered.tolist() == [[0.5, 1.5], [2.5, 3.5]]
+    assert draws.weights / draws.weights.sum() == pytest.approx([0.25, 0.75])
+
+
+def test_a_title_does_not_split_decimal_commas(saved):
+    with pytest.raises(InputError, match="one number or two"):
+        read_draws(saved("Masse, kg\n0,126\n0,05\n"))

@@ -12,6 +12,8 @@ import pytest
 
 from sbibench.config import complete
 from sbibench.folders import WORKFLOW
+from sbibench.jobs import log_file
+from sbibench.jobs.__main__ import main as run_job
 from sbibench.plan import Plan
 from sbibench.report.figures import figures
 from sbibench.report.results import Results
@@ -129,9 +131,28 @@ def test_a_users_plugins_data_and_failures(tmp_path):
 
     before = stamps(tmp_path)
     (tmp_path / "methods/broken").unlink()
+    (own_figure := tmp_path / "results/grid/figures/posterior/thesis.png").touch()
     assert run(tmp_path, config).returncode == 0
     assert "failed" not in set(scores(tmp_path).status)
     assert before.items() < stamps(tmp_path).items()
+    assert own_figure.exists()
+
+
+def test_a_users_folder_is_not_overwritten(tmp_path):
+    (tmp_path / "runs.csv").write_text("mine")
+    assert "Choose another `out`" in run(tmp_path, CONFIG, "--out", ".").stderr
+    assert (tmp_path / "runs.csv").read_text() == "mine"
+
+
+def test_data_edited_during_a_run_is_not_stored_as_the_old(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "x.csv").write_text("0.1,0.2")
+    plan = Plan(complete({"tasks": "two_moons", "observation_files": {"two_moons": "x.csv"}}))
+    (tmp_path / "x.csv").write_text("-0.3,0.4")
+    for job in [plan.report, *(job for job in plan.jobs.values() if "/file_x" in job.output)][:2]:
+        assert run_job(json.loads(job.argument)) == 1
+        assert "changed after the run had started" in log_file(job.output).read_text()
+    assert not (tmp_path / "arrays").exists()
 
 
 @pytest.mark.parametrize(

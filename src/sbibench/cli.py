@@ -143,7 +143,7 @@ def _reference(arguments: argparse.Namespace) -> None:
 
 
 def _score(arguments: argparse.Namespace) -> None:
-    chosen = [plugins.find("metric", name) for name in arguments.metrics.split(",") if name.strip()]
+    chosen = [plugins.find("metric", name) for name in arguments.metrics.strip(", ").split(",")]
     _use_one_thread()
     from sbibench.scoring import score_files
 

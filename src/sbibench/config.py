@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,21 @@ class Choice:
     settings: dict[str, Any]
 
 
+class _Loader(yaml.SafeLoader):
+    """Leaves numbers and dates as text, since YAML reads `1:5` as 65, and `010` as 8."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, rule) for tag, rule in rules if not tag.endswith(("int", "float", "stamp"))]
+        for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        for key in (key for key in keys if keys.count(key) > 1):
+            raise yaml.YAMLError(f"the key {key!r} is given twice")
+        return super().construct_mapping(node, deep)
+
+
 def preset_file(name: str) -> Path:
     return (
         PRESETS
@@ -38,7 +54,7 @@ def preset_file(name: str) -> Path:
 
 def read_config(path: Path) -> dict[str, Any]:
     try:
-        config = yaml.safe_load(path.read_bytes())
+        config = yaml.load(path.read_bytes(), _Loader)
     except (OSError, yaml.YAMLError) as error:
         raise InputError(f"Cannot read the config {path}: {error}") from error
     if not isinstance(config, dict):
@@ -73,6 +89,8 @@ def complete(given: Mapping[str, Any]) -> dict[str, Any]:
         if not config["observations"] and not config["observation_files"].get(task):
             raise InputError(f"`observations` is empty, and {task} has no `observation_files`.")
     config["out"] = str(project_folder() / Path(config["out"]).expanduser())
+    if Path(config["out"]).is_file():
+        raise InputError(f"`out` must be a folder, but {config['out']} is a file.")
     return config
 
 
@@ -96,14 +114,29 @@ def _variants(config: Mapping[str, Any], kind: str) -> dict[str, Choice]:
         plugin = plugins.find(kind, entry[kind])
         settings = {key: _number(value) for key, value in entry.items() if key != kind}
         if kind == "method":  # a task's settings may be inherited, so loading it checks them
-            what, known = f"setting of {plugin.name}", plugin.setting_names
-            settings = {choose(what, key, known): value for key, value in settings.items()}
+            settings = dict(_typed(plugin, key, value) for key, value in settings.items())
         variants[label] = Choice(label, plugin, settings)
     return variants
 
 
+def _typed(plugin: Plugin, key: str, value: Any) -> tuple[str, Any]:
+    name = choose(f"setting of {plugin.name}", key, plugin.settings)
+    wanted = plugin.settings[name]
+    if wanted is int:
+        value = _normal(value, {"type": "integer"})
+    if wanted is float and type(value) is int:
+        value = float(value)
+    if wanted in (bool, int, float) and type(value) is not wanted:
+        raise InputError(
+            f"The setting {name} of {plugin.name} takes {wanted.__name__}, not {value!r}."
+        )
+    return name, value
+
+
 def _normal(value: Any, rule: Mapping[str, Any]) -> Any:
     """Bends a value towards its schema: `1e4` to a number, `a,b` or one value to a list."""
+    if value is None and rule.get("type") in ("array", "object"):
+        return [] if rule["type"] == "array" else {}
     if rule.get("type") == "array":
         if isinstance(value, str) and rule["items"].get("format") != "path":
             if re.fullmatch(r"[1-9]\d{0,2}(,000)+", value.strip()):
@@ -114,6 +147,8 @@ def _normal(value: Any, rule: Mapping[str, Any]) -> Any:
         ]
         return [item for position, item in enumerate(items) if item not in items[:position]]
     if rule.get("type") == "integer":
+        if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", str(value).strip()):
+            raise InputError(f"Write {value!r} without a point, which may mark thousands.")
         number = _number(value)
         return int(number) if isinstance(number, float) and number.is_integer() else number
     if rule.get("type") == "object" and isinstance(value, Mapping):
@@ -126,11 +161,13 @@ def _normal(value: Any, rule: Mapping[str, Any]) -> Any:
 
 
 def _number(value: Any) -> Any:
-    """YAML reads `1e4` as text."""
-    numeric = isinstance(value, str) and re.fullmatch(
-        r"[-+]?\d+(_\d+)*(\.\d*)?([eE][-+]?\d+)?", value
-    )
-    return (int(value) if value.isdigit() else float(value)) if numeric else value
+    if isinstance(value, list):
+        return [_number(item) for item in value]
+    if isinstance(value, str):
+        for kind in (int, float):
+            with suppress(ValueError):
+                return kind(value)
+    return value
 
 
 def _existing(path: str) -> str:

@@ -1,32 +1,32 @@
 """What the Snakefile does besides declaring rules: plan, clear stale reports, and sum up."""
 
 import os
-import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sbibench.config import complete
+from sbibench.config import complete, read_config
 from sbibench.errors import BenchmarkError
 from sbibench.folders import PROJECT_VARIABLE, project_folder
-from sbibench.jobs import log_file
+from sbibench.jobs import FIGURE_LIST, log_file
 from sbibench.plan import Plan
 from sbibench.plugins import load_task
 from sbibench.user_files import read_observation
 
-TABLES = ["scores.csv", "runs.csv", "tables/leaderboard.md"]
-FIGURE_FOLDERS = ["figures/budget", "figures/posterior", "figures/calibration"]
+TABLES = ["scores.csv", "runs.csv", "tables/leaderboard.md", "tables/config.json"]
 
 
-def plan_run(given: Mapping[str, Any], config_files: list[str]) -> Plan:
+def plan_run(config_files: list[str], overrides: Mapping[str, Any]) -> Plan:
     """Exits with one message if the configuration cannot be run."""
     os.environ[PROJECT_VARIABLE] = str(project_folder())
-    default = {"out": f"results/{Path(config_files[-1]).stem}"} if config_files else {}
     try:
-        plan = Plan(complete(default | dict(given)))
+        given: dict[str, Any] = {}
+        for path in map(Path, config_files):  # read again, since Snakemake takes `1:5` for 65
+            given |= {"out": f"results/{path.stem}"} | read_config(path)
+        plan = Plan(complete(given | dict(overrides)))
         _check_tasks(plan)
-    except BenchmarkError as error:
+    except (BenchmarkError, OSError) as error:
         sys.exit(f"sbibench: {error}")
     return plan
 
@@ -44,22 +44,34 @@ def _check_tasks(plan: Plan) -> None:
 
 def clear_report(plan: Plan) -> None:
     """An earlier run's tables, figures and failures must not pass as this one's."""
-    for path in [*map(Path, TABLES), *Path("arrays").glob("report.*.done")]:
+    FIGURE_LIST.parent.mkdir(exist_ok=True)
+    figures = FIGURE_LIST.read_text("utf-8").splitlines() if FIGURE_LIST.exists() else []
+    for path in [*map(Path, TABLES + figures), *Path("arrays").glob("report.*.done")]:
         path.unlink(missing_ok=True)
-    for folder in FIGURE_FOLDERS:
-        shutil.rmtree(folder, ignore_errors=True)
+    FIGURE_LIST.write_text("")
     for output in plan.jobs:
         log_file(output).unlink(missing_ok=True)
 
 
-def print_summary(plan: Plan) -> None:
-    print(Path(TABLES[2]).read_text("utf-8"))
-    print(f"Results are in {plan.config['out']}: {', '.join(TABLES)} and figures/", flush=True)
+def claim_folder() -> None:
+    """Exits if the working folder has files of the report's names that no run wrote."""
+    taken = [name for name in (*TABLES, "figures") if Path(name).exists()]
+    if taken and not FIGURE_LIST.exists():
+        sys.exit(
+            f"sbibench: {Path.cwd()} holds {', '.join(taken)}, but not from a run. "
+            "Choose another `out`, so that nothing is overwritten."
+        )
+
+
+def print_summary() -> None:
+    if Path(TABLES[2]).exists():  # not if the user has asked for other targets
+        print(Path(TABLES[2]).read_text("utf-8"))
+        print(f"Results are in {Path.cwd()}: {', '.join(TABLES[:3])} and figures/", flush=True)
 
 
 def report_failures(plan: Plan) -> None:
     from sbibench.report import write_report  # here, since pandas and matplotlib load slowly
 
     write_report(plan, Path())
-    print_summary(plan)
+    print_summary()
     print("Some jobs failed; scores.csv gives the reasons. The same command retries only those.")

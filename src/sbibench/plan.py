@@ -4,7 +4,6 @@ A file's name holds a digest of all that goes into it: coordinates, settings, co
 its inputs. So a file that exists is current, and a change reruns exactly what depends on it.
 """
 
-import hashlib
 import itertools
 import json
 import re
@@ -17,7 +16,7 @@ from typing import Any
 from sbibench.config import Choice, choices
 from sbibench.errors import InputError
 from sbibench.jobs import TEST_PAIRS
-from sbibench.source import digest, fingerprint
+from sbibench.source import content_digest, digest, fingerprint
 
 
 @dataclass(frozen=True)
@@ -122,8 +121,8 @@ class Plan:
         references = {}
         if numbers := self.config["observations"]:
             observations = self._add(
-                "observations", task.label, inputs, {"frozen": str(frozen)},
-                task=task, content=_content(frozen) if frozen.is_file() else None,
+                "observations", task.label, inputs, {"file": str(frozen)},
+                task=task, content=content_digest(frozen),
             )  # fmt: skip
             for number in map(str, numbers):
                 references[number] = self._add(
@@ -136,7 +135,7 @@ class Plan:
                 raise InputError(f"Two observation files of {task.label} are both named {name}.")
             references[name] = self._add(
                 "reference", f"{task.label}/{name}", {}, {"file": str(path)},
-                task=task, observation=name, content=_content(path),
+                task=task, observation=name, content=content_digest(path),
             )  # fmt: skip
         return references
 
@@ -188,8 +187,3 @@ class Plan:
             metric=metric,
             cell=cell,
         )
-
-
-def _content(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

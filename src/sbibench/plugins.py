@@ -5,6 +5,7 @@ import difflib
 import importlib
 import inspect
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,8 @@ from sbibench.source import parse
 
 if TYPE_CHECKING:
     from sbibench.task import Task
+
+REQUIRED_ARGUMENTS = {"method": "amortized", "metric": "ideal"}
 
 
 @dataclass(frozen=True)
@@ -34,16 +37,21 @@ class Plugin:
     @property
     def declared(self) -> dict[str, Any]:
         """The arguments of a method's or a metric's decorator."""
-        try:
-            return {str(key.arg): ast.literal_eval(key.value) for key in self._marked()[1].keywords}
-        except ValueError as error:
-            raise InputError(
-                f"{self.path}: `@{self.kind}(…)` takes literal values only."
-            ) from error
+        keywords, required = self._marked()[1].keywords, REQUIRED_ARGUMENTS[self.kind]
+        with suppress(ValueError):
+            declared = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in keywords}
+            if required in declared:
+                return declared
+        raise InputError(f"{self.path}: `@{self.kind}(…)` needs `{required}=` and literal values.")
 
     @property
-    def setting_names(self) -> list[str]:
-        return [argument.arg for argument in self._marked()[0].args.kwonlyargs]
+    def settings(self) -> dict[str, type | None]:
+        """By name, the type of its default if that is a plain constant."""
+        arguments = self._marked()[0].args
+        return {
+            argument.arg: type(default.value) if isinstance(default, ast.Constant) else None
+            for argument, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+        }
 
     @property
     def input_names(self) -> list[str]:
@@ -72,9 +80,10 @@ def available(kind: str) -> dict[str, Plugin]:
     paths = {
         path.stem: path
         for folder in reversed(plugin_folders(PLUGIN_FOLDERS[kind]))
-        for path in folder.glob("[!_]*.py")
-        if path.stem.isidentifier()
+        for path in folder.glob("[!_.]*.py")
     }
+    for name in paths.keys() - filter(str.isidentifier, paths):
+        raise InputError(f"Rename {paths[name]}: a name takes only letters, digits and `_`.")
     return {name: Plugin(kind, name, paths[name]) for name in sorted(paths)}
 
 
@@ -107,6 +116,8 @@ def load_task(name: str, **settings: Any) -> "Task":
     if len(classes) != 1:
         raise InputError(f"{plugin.path} must define one subclass of `Task`.")
     known = inspect.signature(classes[0]).parameters
-    return classes[0](
-        **{choose(f"setting of {name}", key, known): value for key, value in settings.items()}
-    )
+    settings = {choose(f"setting of {name}", key, known): value for key, value in settings.items()}
+    try:
+        return classes[0](**settings)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Cannot make the task {name} with {settings}: {error}") from error

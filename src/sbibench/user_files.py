@@ -1,5 +1,6 @@
 """Reads users' observations and draws from text, `.npy` and `.npz` files."""
 
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,9 +20,9 @@ if TYPE_CHECKING:
 
 MAX_DRAWS_BYTES = 500_000_000
 MAX_OBSERVATION_BYTES = 10_000_000
-WEIGHT_NAMES = {"weight", "weights"}
-LOG_WEIGHT_NAMES = {"log_weight", "log_weights"}
-BOOKKEEPING_NAMES = {"chain", "draw", "iteration", ".chain", ".draw", ".iteration"}
+_WEIGHTS = re.compile(r"\.?(?P<log>log[ _.]?)?(importance[ _.]?)?weights?|(?P<short>log_?w)")
+_BOOKKEEPING = re.compile(r"\.?(chain|draw|iteration)")
+_NUMBERED = re.compile(r"(\D*)(\d+)\]?")
 
 
 @dataclass(frozen=True)
@@ -55,32 +56,58 @@ def read_observation(path: Path, task: "Task") -> Array:
     with _naming(path):
         table = _read(path, MAX_OBSERVATION_BYTES, ("x_o", "x", "observation"), fits)[0]
         found = table.values.squeeze()
-        if found.ndim > 1 and not fits(table):
-            needed = f"one row or column of {size}" + (f", or {shape}" if len(shape) > 1 else "")
-            raise InputError(f"it holds a table of shape {found.shape}; the task needs {needed}.")
         if not fits(table):
-            raise InputError(f"it holds {found.size} values; the task needs {size}.")
+            held = f"a table of shape {found.shape}" if found.ndim > 1 else f"{found.size} values"
+            held += f", leaving out {table.skipped}" if table.skipped else ""
+            needed = f"{size} in one row or column" + (f", or {shape}" if len(shape) > 1 else "")
+            raise InputError(f"it holds {held}; the task needs {needed}.")
         x_o = found.reshape(-1).astype(float)
+        for names in (table.names, table.labels):
+            if len(names) == size and (order := _numbered_order(names)):
+                x_o = x_o[order]
         task.check_observation(x_o)
     return x_o
 
 
 def read_draws(path: Path) -> Draws:
-    """One draw per row. Weights come from a column or an array named `weights` or `log_weights`."""
+    """One draw per row. Weights come from a column or an array such as `weights` or `log_weights`."""
     with _naming(path):
-        table, named = _read(path, MAX_DRAWS_BYTES, ("samples", "draws"), lambda table: True)
-    values, names = table.values, table.names
-    if names:
-        named = dict(zip(names, values.T, strict=True))
-        kept = ~np.isin(names, [*WEIGHT_NAMES, *LOG_WEIGHT_NAMES, *BOOKKEEPING_NAMES])
-        values, names = values[:, kept], tuple(np.array(names)[kept].tolist())
-    if values.ndim == 3:  # (chains, draws, parameters)
-        values = values.reshape(-1, values.shape[2])
-    weights = [named[name] for name in WEIGHT_NAMES & named.keys()]
-    weights += [np.exp(named[name] - named[name].max()) for name in LOG_WEIGHT_NAMES & named.keys()]
-    if len(weights) > 1:
-        raise InputError(f"{path} holds more than one set of weights.")
+        table, others = _read(path, MAX_DRAWS_BYTES, ("samples", "draws"), lambda table: True)
+        values, names = table.values, table.names
+        if values.ndim == 3:  # (chains, draws, parameters)
+            values = values.reshape(-1, values.shape[2])
+        if "w" in others:  # as a column, w is more often a parameter
+            others["weights"] = others.pop("w")
+        if names:
+            others = dict(zip(names, values.T, strict=True))
+            kept = [
+                k
+                for k, name in enumerate(names)
+                if not (_WEIGHTS.fullmatch(name) or _BOOKKEEPING.fullmatch(name))
+            ]
+            values, names = values[:, kept], tuple(names[k] for k in kept)
+        if order := _numbered_order(names):
+            values, names = values[:, order], ()
+        weights = [
+            np.exp(column - column.max()) if match["log"] or match["short"] else column
+            for name in others
+            if (match := _WEIGHTS.fullmatch(name))
+            for column in [_real(others[name]).values]
+        ]
+        if len(weights) > 1:
+            raise InputError("it holds more than one set of weights.")
     return Draws(checked_draws(values, f"draws in {path}"), weights[0] if weights else None, names)
+
+
+def _numbered_order(names: tuple[str, ...]) -> list[int]:
+    """The order of names such as x2, x1, x10; empty for any other names."""
+    matches = [match for name in names if (match := _NUMBERED.fullmatch(name))]
+    if (
+        not len(set(names)) == len(names) == len(matches)
+        or len({match[1] for match in matches}) != 1
+    ):
+        return []
+    return sorted(range(len(names)), key=lambda position: int(matches[position][2]))
 
 
 @contextmanager
@@ -96,7 +123,7 @@ def _naming(path: Path) -> Iterator[None]:
 def _read(
     path: Path, max_bytes: int, array_names: tuple[str, ...], fits: Callable[[Table], bool]
 ) -> tuple[Table, dict[str, Array]]:
-    """The file's main table, and any weights that an `.npz` holds beside it."""
+    """The file's main table, and the other arrays of an `.npz`."""
     suffix, size = path.suffix.lower(), path.stat().st_size
     if suffix == ".npz":
         with zipfile.ZipFile(path) as archive:
@@ -104,20 +131,19 @@ def _read(
     if size > max_bytes:
         raise InputError(f"it holds {size / 1e6:,.0f} MB; the limit is {max_bytes / 1e6:.0f} MB.")
     if suffix == ".npy":
-        return _real(np.load(path)), {}
+        with path.open("rb") as file:
+            return _real(np.lib.format.read_array(file)), {}
     if suffix != ".npz":
         return parse_table(path.read_text("utf-8-sig", errors="replace"), fits), {}
-    with np.load(path) as file:
-        names = {name.lower(): name for name in file.files}
-        weights = {
-            key: file[names.pop(key)] for key in (WEIGHT_NAMES | LOG_WEIGHT_NAMES) & set(names)
-        }
-        candidates = [name for name in array_names if name in names] or list(names)
-        if len(candidates) != 1:
-            raise InputError(
-                f"it holds the arrays {', '.join(file.files)}. Name one of them {array_names[0]!r}."
-            )
-        return _real(file[names[candidates[0]]]), weights
+    with np.load(path) as archive:
+        arrays = {name.lower(): archive[name] for name in archive.files}
+    candidates = [name for name in array_names if name in arrays]
+    candidates = candidates or [name for name in arrays if not _WEIGHTS.fullmatch(name)]
+    if len(candidates) != 1:
+        raise InputError(
+            f"it holds the arrays {', '.join(arrays)}. Name one of them {array_names[0]!r}."
+        )
+    return _real(arrays.pop(candidates[0])), arrays
 
 
 def _real(values: Array) -> Table:

@@ -10,8 +10,15 @@ from pathlib import Path
 from sbibench.errors import BenchmarkError, InferenceError, NotApplicable
 from sbibench.jobs import Spec, log_file
 from sbibench.progress import LABEL_VARIABLE
-from sbibench.source import fingerprint
+from sbibench.source import content_digest, fingerprint
 from sbibench.storage import Record, atomically, save
+
+
+def _check_unchanged(spec: Spec) -> None:
+    """A result must not be stored under the digest of other code or data."""
+    code_changed = "modules" in spec and fingerprint(*spec["modules"]) != spec["fingerprint"]
+    if code_changed or ("file" in spec and content_digest(Path(spec["file"])) != spec["content"]):
+        raise InferenceError("Its code or data changed after the run had started. Run again.")
 
 
 def main(spec: Spec) -> int:
@@ -19,8 +26,7 @@ def main(spec: Spec) -> int:
     label = os.environ[LABEL_VARIABLE] = spec["output"].removeprefix("arrays/").rsplit(".", 2)[0]
     log.unlink(missing_ok=True)
     try:
-        if "modules" in spec and fingerprint(*spec["modules"]) != spec["fingerprint"]:
-            raise InferenceError("Its code changed after the run had started. Run again.")
+        _check_unchanged(spec)
         try:
             record = importlib.import_module(f"sbibench.jobs.{spec['kind']}").run(spec)
         except NotApplicable as error:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sbibench.arrays import stream
+from sbibench.errors import InputError
 from sbibench.jobs import Spec
 from sbibench.jobs._shared import inputs_of, task_of
 from sbibench.storage import Record
@@ -15,7 +16,9 @@ def run(spec: Spec) -> Record:
     if "published" in inputs and label in inputs["published"].arrays:
         return Record({"x": inputs["published"].arrays[label]}, {"observation_set": "sbibm"})
     if spec["content"]:
-        x = np.loadtxt(spec["frozen"], delimiter=",", ndmin=2)
+        x = np.loadtxt(spec["file"], delimiter=",", ndmin=2, encoding="utf-8-sig")
+        if len(x) != NUM_OBSERVATIONS:
+            raise InputError(f"{spec['file']} has {len(x)} rows, not {NUM_OBSERVATIONS}.")
     else:
         _, x = task_of(spec).successful_pairs(NUM_OBSERVATIONS, stream("observations", label))
     return Record({"x": x}, {"observation_set": "own"})

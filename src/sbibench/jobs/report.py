@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from sbibench.errors import InferenceError
 from sbibench.jobs import Spec
 from sbibench.plan import Plan
 from sbibench.report import write_report
@@ -9,5 +10,7 @@ from sbibench.storage import Record
 
 
 def run(spec: Spec) -> Record:
-    write_report(Plan(spec["config"]), Path())
+    if (plan := Plan(spec["config"])).report.output != spec["output"]:
+        raise InferenceError("Code or data changed after the run had started. Run again.")
+    write_report(plan, Path())
     return Record()

@@ -22,4 +22,4 @@ def write_report(plan: Plan, folder: Path) -> None:
     for name, text in texts.items():
         with atomically(folder / name) as partial:
             partial.write_text(text, "utf-8", newline="")
-    write_figures(results, folder / "figures")
+    write_figures(results, folder)

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from sbibench.arrays import Array
-from sbibench.jobs import TEST_PAIRS
+from sbibench.jobs import FIGURE_LIST, TEST_PAIRS
 from sbibench.plan import Row
 from sbibench.report.results import Results
 from sbibench.storage import atomically
@@ -26,9 +26,11 @@ MAX_PAIRS = 5
 
 
 def write_figures(results: Results, folder: Path) -> None:
-    for name, figure in figures(results):
-        with atomically(folder / f"{name}.png") as partial:
-            figure.savefig(partial, dpi=110)
+    with (folder / FIGURE_LIST).open("a", encoding="utf-8") as written:
+        for name, figure in figures(results):
+            print(path := f"figures/{name}.png", file=written, flush=True)
+            with atomically(folder / path) as partial:
+                figure.savefig(partial, dpi=110)
 
 
 def figures(results: Results) -> Iterator[tuple[str, Figure]]:
