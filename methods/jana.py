@@ -20,7 +20,7 @@ from sbibench.neural.posterior import PosteriorNetwork
 from sbibench.neural.trainer import train
 from sbibench.neural.validity import fit_log_success
 
-# The kernel sums Gaussians of these variances: BayesFlow's, less the nine that are flat or zero
+# The kernel sums Gaussians of these variances: BayesFlow's, less the eight that are flat or zero
 # between standardised summaries.
 KERNEL_VARIANCES = torch.tensor([0.01, 0.1, 1, 5, 10, 15, 20, 25, 30, 35, 100])
 MMD_ROWS = 64  # the paper's largest batch

@@ -17,6 +17,7 @@ from sbibench.method import Infer, Problem, drop_failed, method
 from sbibench.neural.networks import as_tensor
 from sbibench.neural.posterior import PosteriorNetwork
 from sbibench.neural.trainer import train
+from sbibench.neural.validity import fit_log_success
 
 ROUND_EFFORT = 0.25  # of a full training; twice that in the last round
 
@@ -31,10 +32,10 @@ def fit(
     effort: float = 1.0,
 ) -> Infer:
     first_size, *later_sizes = problem.round_sizes(num_rounds)
-    theta, x = drop_failed(*problem.simulate_from_prior(first_size))
-    num_from_prior = len(theta)
-    q = PosteriorNetwork(problem, theta, x, width)
-    train(q, q.loss, q.encode(theta, x), problem.rng, effort=effort)
+    theta, x = problem.simulate_from_prior(first_size)
+    from_prior = drop_failed(theta, x)
+    q = PosteriorNetwork(problem, *from_prior, width)
+    train(q, q.loss, q.encode(*from_prior), problem.rng, effort=effort)
 
     def atomic_loss(z: Tensor, y: Tensor, log_prior: Tensor, from_prior: Tensor) -> Tensor:
         # Batches are shuffled, so the next rows are random atoms. Atom 0 is the row's own θ.
@@ -45,10 +46,12 @@ def fit(
     for number, size in enumerate(later_sizes, 1):
         proposed = q.infer(problem.x_o, size, problem.rng).draws
         theta, x = np.vstack([theta, proposed]), np.vstack([x, problem.simulate(proposed)])
-        theta, x = drop_failed(theta, x)
-        z, y = q.encode(theta, x)
-        log_prior = as_tensor(problem.prior.log_prob_unbounded(z.double().numpy()))
-        data = z, y, log_prior, torch.arange(len(z)) < num_from_prior
+        successful_theta, successful_x = drop_failed(theta, x)
+        z, y = q.encode(successful_theta, successful_x)
+        # Atoms are successful simulations, so their prior is the one given success.
+        log_prior = problem.prior.log_prob_unbounded(z.double().numpy())
+        log_prior += fit_log_success(problem, theta, x)(successful_theta)
+        data = z, y, as_tensor(log_prior), torch.arange(len(z)) < len(from_prior[0])
         share = ROUND_EFFORT * (2 if number == len(later_sizes) else 1)
         train(q, atomic_loss, data, problem.rng, effort=share * effort)
     return q.infer

@@ -8,7 +8,7 @@ the network and weighs the classifiers against each other. The remaining 20% is 
 import numpy as np
 
 from sbibench.arrays import Array, Rng
-from sbibench.metric import Score, metric
+from sbibench.metric import metric
 from sbibench.samples import group_copies, merge_copies, thinned
 from sbibench.transforms import DataTransform
 
@@ -22,7 +22,7 @@ SEPARATED = 0.997  # a validation accuracy that leaves the network nothing to ad
 
 
 @metric(ideal=0.5)
-def score(draws: Array, reference: Array, rng: Rng) -> Score:
+def score(draws: Array, reference: Array, rng: Rng) -> float:
     first, first_shares = merge_copies(thinned(reference, MAX_DRAWS, rng), "reference draws")
     second, second_shares = merge_copies(thinned(draws, MAX_DRAWS, rng), "draws")
     pooled, shares = np.concatenate([first, second]), np.concatenate([first_shares, second_shares])
@@ -48,11 +48,7 @@ def score(draws: Array, reference: Array, rng: Rng) -> Score:
         fold.balanced(rows) @ ((blend(fold, fold_logits)[0][rows] > 0) == label[rows])
         for fold, fold_logits, rows in zip(folds, logits, scored, strict=True)
     ]
-    fewest = min(len(first), len(second))
-    note = (
-        f"only {fewest:,} distinct draws: noisy, and may miss differences" if fewest < 5000 else ""
-    )
-    return Score(float(np.mean(accuracies)), note)
+    return float(np.mean(accuracies))
 
 
 def _whitened(points: Array) -> Array:

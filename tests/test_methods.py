@@ -50,7 +50,7 @@ def test_densities_integrate_to_one_in_the_tasks_units(method, rng):
     ("method", "task"),
     [
         *(("nle", task) for task in (Counts(), Binary(), Positive(), Points(), ConstantColumn())),
-        *((method, Failing()) for method in ("npe", "nle", "nre", "jana")),
+        *((method, Failing()) for method in ("npe", "nle", "nre", "jana", "snpe", "snle")),
         ("jana", Counts()),
         ("npe", Points()),
         ("npe", ConstantColumn()),
@@ -59,7 +59,7 @@ def test_densities_integrate_to_one_in_the_tasks_units(method, rng):
 )
 def test_awkward_data_keeps_the_true_measure(method, task, rng):
     mean, sd, log_evidence = task.answer(task.x_o)
-    fit = fitted(method, task, 5000, rng, effort=0.3)
+    fit = fitted(method, task, 5000, rng, task.x_o, effort=0.3)
     inputs = fit.for_observation(task.x_o, None, 4000, rng).values
     assert inputs["draws"].mean() == pytest.approx(mean, abs=0.25 * sd)
     assert inputs["draws"].std() == pytest.approx(sd, rel=0.2)
@@ -143,6 +143,17 @@ def test_bad_draws_are_refused(draws, message, rng):
     fit = Fitted(Counts(), None, lambda *_: Posterior(draws), 0.0)
     with pytest.raises(Exception, match=message):
         fit.posterior(Counts.x_o, 10, rng)
+
+
+def test_a_density_cannot_spoil_the_draws(rng):
+    def in_place(theta):
+        theta -= 1
+        return theta  # (n, 1), which would broadcast
+
+    posterior = Posterior(np.ones((10, 1)), log_prob=in_place)
+    with pytest.raises(InferenceError, match="shape"):
+        Fitted(Counts(), None, lambda *_: posterior, 0.0).for_observation(Counts.x_o, None, 10, rng)
+    assert (posterior.draws == 1).all()
 
 
 def test_a_methods_weights_are_honoured(rng):

@@ -167,6 +167,28 @@ def test_a_point_estimate_gets_no_score(metric, rng):
         metric.score(np.zeros((1000, 2)), rng.normal(size=(1000, 2)))
 
 
+@pytest.mark.parametrize("metric", [c2st, c2st_sbibm, mmd], ids=name)
+@pytest.mark.parametrize("num_stuck", [500, 5000])
+def test_a_stuck_chain_gets_no_score(metric, num_stuck, rng):
+    reference, draws = rng.normal(size=(2, 10_000, 2))
+    draws[:num_stuck] = 0
+    with pytest.raises(InputError, match="One value holds"):
+        metric.score(draws, reference)
+
+
+def test_uneven_copies_are_scored_with_a_caution(rng):
+    result = mmd.score(rng.choice(rng.normal(size=(100, 2)), 1000), rng.normal(size=(5000, 2)))
+    assert result.value == pytest.approx(0, abs=0.02)
+    assert "effective draws" in result.note
+
+
+@pytest.mark.parametrize("metric", [kl, total_variation, is_efficiency], ids=name)
+def test_a_forgotten_constant_gets_no_score(metric, rng):
+    reference = rng.normal(size=10_000)
+    with pytest.raises(InputError, match="not normalised"):
+        metric.score(-((reference - 0.5) ** 2) / 2, norm.logpdf(reference))
+
+
 def test_density_metrics_on_a_shifted_gaussian(rng):
     reference = rng.normal(size=200_000)
     densities = norm.logpdf(reference, 0.5), norm.logpdf(reference)

@@ -127,7 +127,7 @@ def test_a_users_plugins_data_and_failures(tmp_path):
     assert set(table.loc["fragile"].status) == {"failed"}
     assert table.loc["fragile"].note.str.startswith("fit: RuntimeError: =out of luck").all()
     assert list(table.loc["nearest"].status) == ["ok", "ok", "not_applicable", "not_applicable"]
-    assert "failed 2 of 2" in (tmp_path / "results/grid/tables/leaderboard.md").read_text()
+    assert "failed 1 of 1" in (tmp_path / "results/grid/tables/leaderboard.md").read_text()
 
     before = stamps(tmp_path)
     (tmp_path / "methods/broken").unlink()
@@ -136,6 +136,18 @@ def test_a_users_plugins_data_and_failures(tmp_path):
     assert "failed" not in set(scores(tmp_path).status)
     assert before.items() < stamps(tmp_path).items()
     assert own_figure.exists()
+
+
+def test_an_impossible_observation_fails_alone(tmp_path):
+    (tmp_path / "x.csv").write_text("5.5,5.5")
+    config = CONFIG | {"methods": "prior", "metrics": "contraction,kl", "observations": 1}
+    result = run(tmp_path, config | {"observation_files": {"two_moons": "x.csv"}})
+    assert result.returncode != 0
+    assert list(scores(tmp_path).status) == ["ok", "ok", "failed"]
+    assert "impossible" in scores(tmp_path).note[2]
+    numbered, own_files = result.stdout.split("## two_moons")[1:]
+    assert "failed 1 of 1" in own_files
+    assert "failed" not in numbered
 
 
 def test_a_users_folder_is_not_overwritten(tmp_path):

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from sbibench.arrays import Array, Rng, draw_seed
+from sbibench.arrays import Array, Rng, draw_seed, stream
 from sbibench.errors import InferenceError
-from sbibench.method import Infer, Posterior, Problem, Simulations
+from sbibench.method import Infer, LogDensity, Posterior, Problem, Simulations
 from sbibench.plugins import find
 from sbibench.samples import checked_draws, equally_weighted
 from sbibench.task import Task
@@ -66,7 +66,13 @@ class Fitted:
             )
         if num_outside := (~prior.contains(draws)).sum():
             raise InferenceError(f"{num_outside} of {num_draws} draws lie outside the prior.")
-        return replace(posterior, draws=draws, weights=None)
+        return replace(
+            posterior,
+            draws=draws,
+            weights=None,
+            log_prob=_guarded(posterior.log_prob),
+            log_likelihood=_guarded(posterior.log_likelihood),
+        )
 
     def for_observation(
         self, x_o: Array, reference: Array | None, num_draws: int, rng: Rng
@@ -113,6 +119,23 @@ def fit_method(
     with _seeded_globals(rng):
         infer = fit(problem, **settings)
     return Fitted(task, problem, infer, time.perf_counter() - start - problem.simulator_seconds)
+
+
+def _guarded(log_density: LogDensity | None) -> LogDensity | None:
+    """A method's density must not change its argument, broadcast, or vary between runs."""
+    if log_density is None:
+        return None
+
+    def guarded(theta: Array) -> Array:
+        with _seeded_globals(stream("density")):
+            values = np.asarray(log_density(theta.copy()), dtype=float)
+        if values.shape != (len(theta),):
+            raise InferenceError(
+                f"A log density has the shape {values.shape}, not {(len(theta),)}."
+            )
+        return values
+
+    return guarded
 
 
 @contextmanager

@@ -70,8 +70,10 @@ def print_summary() -> None:
 
 
 def report_failures(plan: Plan) -> None:
-    from sbibench.report import write_report  # here, since pandas and matplotlib load slowly
+    # Here, since pandas and matplotlib load slowly.
+    from sbibench.report import write_report
+    from sbibench.report.results import Results
 
-    write_report(plan, Path())
+    write_report(Results(plan, Path()))
     print_summary()
-    print("Some jobs failed; scores.csv gives the reasons. The same command retries only those.")
+    print("There are failures; scores.csv gives the reasons. The same command retries failed jobs.")

@@ -139,7 +139,7 @@ def succeeded(x: Array) -> Array:
 
 
 def drop_failed(theta: Array, x: Array) -> tuple[Array, Array]:
-    """This leaves the posterior as it is, but biases a likelihood: see `neural.validity`."""
+    """Harmless for −log q(θ | x). Any other loss needs the correction of `neural.validity`."""
     kept = succeeded(x)
     if kept.sum() < 20:
         raise InferenceError(f"Only {kept.sum()} of {len(x)} simulations gave finite data.")

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from sbibench.arrays import Array, stream
 from sbibench.errors import InferenceError, InputError
-from sbibench.samples import checked_draws, equally_weighted
+from sbibench.samples import check_normalised, checked_draws, effective_draws, equally_weighted
 
 LEVEL = 0.05  # of the calibration tests
+FEW_DRAWS = 4000
 _MAY_BE_INFINITE = ("log_", "evidence_terms")
 
 
@@ -56,6 +57,11 @@ def metric(
             score = result if isinstance(result, Score) else Score(float(result))
             if np.isnan(score.value):
                 raise InferenceError("The metric came out as NaN.")
+            if {"draws", "reference"} <= inputs.keys():
+                size = min(effective_draws(inputs[name]) for name in ("draws", "reference"))
+                if size < FEW_DRAWS:
+                    caution = f"only {size:,.0f} effective draws: noisy, and may miss differences"
+                    return replace(score, note="; ".join(filter(None, [score.note, caution])))
             return score
 
         return checked
@@ -82,3 +88,5 @@ def _check(inputs: dict[str, Any], weights: ArrayLike | None) -> None:
             allowed = np.less(values, np.inf) if infinite_allowed else np.isfinite(values)
             if np.size(values) == 0 or not allowed.all():
                 raise InputError(f"`{name}` is empty, or has NaN or infinite values.")
+    if {"reference_log_prob", "reference_log_posterior"} <= inputs.keys():
+        check_normalised(inputs["reference_log_prob"], inputs["reference_log_posterior"])

@@ -86,7 +86,6 @@ def certified_reference(
             solve(task, x_o, (num_draws + 1) // 2, child, effort=effort) for child in rng.spawn(2)
         )
         runs = (first, second)
-        misfit = _misfit(task, x_o, first.draws)
         evidences = np.array([run.log_evidence for run in runs])
         # A run that misses a mode finds too little evidence, so a later attempt must not fall
         # short of what an earlier one has established.
@@ -104,9 +103,16 @@ def certified_reference(
             standard_error,
             _ks_statistic(task, x_o, first.draws, second.draws, rng),
             distinct_share(draws),
-            misfit,
+            _misfit(task, x_o, draws),
         )
-        if not certificate.faults():
+        if certificate.misfit > MAX_MISFIT:
+            if effort > 1:  # at first, the sampler may have missed the one mode that fits
+                raise InputError(
+                    "The observation is impossible under this task: even its best log likelihood "
+                    f"is {certificate.misfit:,.0f} below that of any simulated data. "
+                    "Check its units and its order."
+                )
+        elif not certificate.faults():
             return Solution(draws, log_mean_exp(evidences), standard_error), certificate
     raise InferenceError(
         f"No reference could be certified, even at {EFFORTS[-1]} times the effort: "
@@ -115,17 +121,11 @@ def certified_reference(
 
 
 def _misfit(task: Task, x_o: Array, draws: Array) -> float:
-    """Gaussian noise leaves no data strictly impossible, so this refuses what is so in practice."""
+    """Gaussian noise leaves no data strictly impossible, so this measures how nearly so x_o is."""
     if not task.has_likelihood:
         return 0.0
     worst = task.log_likelihood(*task.successful_pairs(250, stream("typical data"))).min()
-    misfit = float(max(0, worst - task.log_likelihood(draws[:500], x_o[None]).max()))
-    if misfit > MAX_MISFIT:
-        raise InputError(
-            "The observation is impossible under this task: even its best log likelihood is "
-            f"{misfit:,.0f} below that of any simulated data. Check its units and its order."
-        )
-    return misfit
+    return float(max(0, worst - task.log_likelihood(draws[:500], x_o[None]).max()))
 
 
 def _ks_statistic(task: Task, x_o: Array, first: Array, second: Array, rng: Rng) -> float:

@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sbibench.arrays import Array, Rng, resample
+from sbibench.arrays import Array, Rng, effective_size, resample
 from sbibench.errors import InputError
 
 MAX_DRAWS = 1_000_000
 MAX_PARAMETERS = 200
 MIN_DISTINCT_DRAWS = 20
+MAX_POINT_MASS = 0.02  # beyond what uneven resampling explains; it could hide 0.01 of C2ST
 
 
 def checked_draws(values: ArrayLike, name: str) -> Array:
@@ -58,11 +59,38 @@ def group_copies(draws: Array) -> Array:
 
 
 def merge_copies(draws: Array, name: str) -> tuple[Array, Array]:
-    """The distinct draws (m, dim) and the share (m,) that each one has."""
+    """The distinct draws (m, dim) and the share (m,) that each one has.
+
+    Copies count as one draw of more weight. That reading would flatter a distribution that
+    really has a point mass, so such draws are refused.
+    """
     distinct, counts = np.unique(draws, axis=0, return_counts=True)
+    shares = counts / len(draws)
     if len(distinct) < MIN_DISTINCT_DRAWS:
         raise InputError(
             f"The {name} have only {len(distinct)} distinct values; "
             f"comparing distributions takes at least {MIN_DISTINCT_DRAWS}."
         )
-    return distinct, counts / len(draws)
+    if (shares - max(0.01, 5 / len(distinct))).clip(0).sum() > MAX_POINT_MASS:
+        raise InputError(
+            f"One value holds {shares.max():.0%} of the {name}, as after a stuck chain or with "
+            "degenerate weights. A point mass cannot be compared with a density."
+        )
+    return distinct, shares
+
+
+def effective_draws(draws: Array) -> float:
+    """The number of distinct draws of equal weight that these are worth."""
+    return effective_size(np.unique(draws, axis=0, return_counts=True)[1])
+
+
+def check_normalised(log_q: Array, log_p: Array) -> None:
+    """Refuses a density q with too much mass, which would flatter it. Both are at draws from p."""
+    if np.shape(log_q) != np.shape(log_p):
+        raise InputError(
+            f"The log densities have the shapes {np.shape(log_q)} and {np.shape(log_p)}."
+        )
+    # The mean of q/p is at most 1. The cap can only lower it, and bounds its noise.
+    ratio = np.exp((log_q - log_p).clip(max=3))
+    if ratio.mean() > 1.1 + 5 * ratio.std() / np.sqrt(len(ratio)):
+        raise InputError(f"The density is not normalised: its mass is at least {ratio.mean():.2f}.")

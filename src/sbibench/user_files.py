@@ -70,7 +70,7 @@ def read_observation(path: Path, task: "Task") -> Array:
 
 
 def read_draws(path: Path) -> Draws:
-    """One draw per row. Weights come from a column or an array such as `weights` or `log_weights`."""
+    """One draw per row. Weights come from a column or an array such as `log_weights`."""
     with _naming(path):
         table, others = _read(path, MAX_DRAWS_BYTES, ("samples", "draws"), lambda table: True)
         values, names = table.values, table.names

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from sbibench.arrays import stream
-from sbibench.errors import NotApplicable
+from sbibench.errors import InferenceError, InputError, NotApplicable
 from sbibench.jobs import Spec
 from sbibench.jobs._shared import inputs_of, task_of
 from sbibench.reference import certified_reference
@@ -28,6 +28,10 @@ def run(spec: Spec) -> Record:
     except NotApplicable as reason:
         lacking = "reference", "reference_log_prob", "reference_log_posterior", "true_log_evidence"
         record.facts["notes"] = dict.fromkeys(lacking, f"no reference: {reason}")
+        return record
+    except (InferenceError, InputError) as refusal:
+        # Stored, or an amortized fit could not serve the task's other observations.
+        record.facts["failed"] = f"reference: {refusal}"
         return record
     record.arrays["reference"], record.facts["certificate"] = solution.draws, asdict(certificate)
     if task.has_likelihood:

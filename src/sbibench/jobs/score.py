@@ -1,7 +1,7 @@
 """Computes one metric on one fit, for each observation that the fit serves."""
 
 from sbibench.arrays import stream
-from sbibench.errors import InputError, NotApplicable
+from sbibench.errors import InferenceError, InputError, NotApplicable
 from sbibench.jobs import Spec
 from sbibench.jobs._shared import inputs_of, task_of
 from sbibench.plugins import find
@@ -17,6 +17,9 @@ def run(spec: Spec) -> Record:
     function, needs = plugin.load(), plugin.input_names
     record = Record(facts={"scores": {}})
     for name, source in served.items():
+        if name in fit.facts["failed"]:
+            record.facts["scores"][name] = {"status": "failed", "note": fit.facts["failed"][name]}
+            continue
         values = (
             source.arrays | fit.part(name) | {"rng": stream("score", *spec["cell"], name, metric)}
         )
@@ -34,6 +37,9 @@ def run(spec: Spec) -> Record:
             score = function(**{need: values[need] for need in needs})
         except NotApplicable as reason:
             record.facts["scores"][name] = {"status": "not_applicable", "note": str(reason)}
+            continue
+        except (InferenceError, InputError) as refusal:
+            record.facts["scores"][name] = {"status": "failed", "note": f"score: {refusal}"}
             continue
         note = "; ".join(filter(None, [*map(notes.get, needs), score.note]))
         record.facts["scores"][name] = {

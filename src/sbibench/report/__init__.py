@@ -1,18 +1,16 @@
 """Tables and figures of a run."""
 
 import json
-from pathlib import Path
 
-from sbibench.plan import Plan
 from sbibench.report.figures import write_figures
 from sbibench.report.leaderboard import leaderboard
 from sbibench.report.results import SCORE_COLUMNS, Results
 from sbibench.storage import atomically
 
 
-def write_report(plan: Plan, folder: Path) -> None:
-    """Covers the whole plan. What is missing from `folder` is reported as failed."""
-    results = Results(plan, folder)
+def write_report(results: Results) -> None:
+    """Covers the whole plan. What is missing from the run's folder is reported as failed."""
+    plan, folder = results.plan, results.folder
     texts = {
         "scores.csv": results.scores[SCORE_COLUMNS].to_csv(index=False),
         "runs.csv": results.runs.to_csv(index=False),

@@ -62,11 +62,11 @@ def _grid(
 def against_budget(results: Results, metric: str) -> Figure:
     """A panel per task. A point is a mean, left out if any of its scores is missing."""
     config, declared = results.plan.config, results.plan.declared
-    tasks, budgets = config["tasks"], sorted(config["budgets"])
+    scores = results.scores[results.scores.metric == metric].astype({"value": float})
+    tasks, budgets = scores.panel.unique(), sorted(config["budgets"])
     num_columns = min(len(tasks), 4)
     figure, grid = _grid(math.ceil(len(tasks) / num_columns), num_columns, (4.2, 3.2))
-    scores = results.scores[results.scores.metric == metric].astype({"value": float})
-    means = scores.groupby(["task", "method", "budget"]).value.mean(skipna=False)
+    means = scores.groupby(["panel", "method", "budget"]).value.mean(skipna=False)
     legend = {}
     for axes, task in itertools.zip_longest(grid.flat, tasks):
         if task is None:

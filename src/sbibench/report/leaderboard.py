@@ -13,27 +13,29 @@ LEGEND = """\
 - ✗: the calibration test rejects at 5%, as it does one exact method in twenty.
 - † uses the true likelihood. ‡ an evidence that needs the true likelihood.
 - *Italics* are controls: `exact` shows the noise floor, and `prior` the score of no inference.
-- The suite's own neural methods keep their papers' losses, and share its networks and training.
-  The `sbi_*` methods are sbi's stock implementations.
+- The suite's own neural methods keep their papers' losses, which `npe_sc` damps, and share the
+  suite's networks and training. The `sbi_*` methods are sbi's stock implementations.
 """
 
 
 def leaderboard(results: Results) -> str:
     sections = ["# Leaderboard"]
-    for (task, budget), scores in results.scores.groupby(["task", "budget"], sort=False):
-        runs = results.runs[results.runs.task == task]
-        sets = sorted({name for names in runs.observation_set for name in names.split("+") if name})
-        size = scores.observation[scores.observation != ""].nunique(), scores.seed.nunique()
-        sections += [
-            f"## `{task}`, {budget:,} simulations",
-            f"Observations: {size[0]} ({', '.join(sets)}). Seeds: {size[1]}.",
-            _table(results, scores, runs[runs.budget == budget]),
-        ]
+    for panel, in_panel in results.scores.groupby("panel", sort=False):
+        runs = results.runs[results.runs.task == in_panel.task.iloc[0]]
+        source = "sbibm's" if runs.observation_set.str.contains("sbibm").any() else "own"
+        size = in_panel.observation[in_panel.observation != ""].nunique()
+        about = f"Observations: {size}" + (f" ({source})" if panel in set(runs.task) else "")
+        for budget, scores in in_panel.groupby("budget"):
+            sections += [
+                f"## {panel}, {budget:,} simulations",
+                f"{about}. Seeds: {scores.seed.nunique()}.",
+                _table(results, scores, runs[runs.budget == budget]),
+            ]
     return "\n\n".join([*sections, LEGEND])
 
 
 def _table(results: Results, scores: pd.DataFrame, runs: pd.DataFrame) -> str:
-    metrics, rows = results.plan.config["metrics"], []
+    metrics, rows = list(scores.metric.unique()), []
     for method in _ranked(results, scores):
         declared, own = results.plan.declared["method", method], scores[scores.method == method]
         name = f"*{method}*" if declared.get("control") else method
@@ -53,7 +55,7 @@ def _table(results: Results, scores: pd.DataFrame, runs: pd.DataFrame) -> str:
 def _ranked(results: Results, scores: pd.DataFrame) -> list[str]:
     """By the first metric that may rank. Users of the true likelihood and controls come last."""
     declared, config = results.plan.declared, results.plan.config
-    ranking = next((m for m in config["metrics"] if declared["metric", m].get("ranks", True)), None)
+    ranking = next((m for m in scores.metric if declared["metric", m].get("ranks", True)), None)
 
     def order(method: str) -> tuple[bool, bool, float]:
         shortfall, traits = 0.0, declared["method", method]

@@ -25,7 +25,7 @@ class Results:
         self.plan, self.folder = plan, folder
         self._facts = cache(lambda path: load(folder / path).facts)
         self.scores = pd.DataFrame(
-            map(self._score_row, plan.rows), columns=[*SCORE_COLUMNS, "passed"]
+            map(self._score_row, plan.rows), columns=[*SCORE_COLUMNS, "passed", "panel"]
         )
         fits = [job for job in plan.jobs.values() if job.spec["kind"] == "fit"]
         self.runs = pd.DataFrame(map(self._run_row, fits), columns=RUN_COLUMNS)
@@ -61,11 +61,19 @@ class Results:
         if row.job and result["status"] == "ok":
             result = self._facts(row.job.output)["scores"][row.observation]
         observation = "" if row.observation == TEST_PAIRS else row.observation
-        return vars(row) | result | {"observation": observation, "note": _as_text(result["note"])}
+        # Users' data is never averaged with the numbered observations.
+        of_file = row.observation.startswith("file_") or not self.plan.config["observations"]
+        panel = f"{row.task}, your files" if of_file else row.task
+        note = _as_text(result["note"])
+        return vars(row) | result | {"observation": observation, "note": note, "panel": panel}
 
     def _run_row(self, job: Job) -> dict[str, Any]:
         spec, outcome = job.spec, self._outcome(job)
         run = self._facts(job.output)["run"] if outcome["status"] == "ok" else {}
+        if run and (failed := self._facts(job.output)["failed"]):
+            outcome = {"status": "failed", "note": next(iter(failed.values()))}
+        if not spec["budget"]:
+            run = run | {"likelihood_evaluations": None}  # a control's are not counted
         sources = (
             path for role, path in spec["inputs"].items() if role not in ("simulations", TEST_PAIRS)
         )
