@@ -49,7 +49,12 @@ include: "metrics/rules.smk"
 
 
 onstart:
+    launch.lock_folder()
     launch.clear_report(plan)
+    if workflow.local_exec:
+        # Snakemake 9.27's rate limiter keeps a timer running for each finished job, which slows
+        # a long grid more and more. Only a cluster needs it.
+        workflow.scheduler.job_rate_limiter = None
 
 
 onsuccess:

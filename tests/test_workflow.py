@@ -1,5 +1,6 @@
 """Runs Snakemake for real, on tiny grids."""
 
+import fcntl
 import json
 import re
 import shutil
@@ -148,6 +149,14 @@ def test_an_impossible_observation_fails_alone(tmp_path):
     numbered, own_files = result.stdout.split("## two_moons")[1:]
     assert "failed 1 of 1" in own_files
     assert "failed" not in numbered
+
+
+def test_a_folder_takes_one_run_at_a_time(tmp_path):
+    (tmp_path / "results/grid/arrays").mkdir(parents=True)
+    with (tmp_path / "results/grid/arrays/lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "another run is writing" in run(tmp_path, CONFIG).stderr
+    assert not (tmp_path / "results/grid/scores.csv").exists()
 
 
 def test_a_users_folder_is_not_overwritten(tmp_path):

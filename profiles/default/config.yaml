@@ -4,5 +4,7 @@ keep-going: true
 rerun-triggers: mtime
 # Jobs write atomically, so a file that exists is complete.
 rerun-incomplete: true
+# The workflow takes a lock of its own, which a killed run does not leave behind.
+nolock: true
 scheduler: greedy
 quiet: rules

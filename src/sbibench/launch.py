@@ -1,5 +1,6 @@
 """What the Snakefile does besides declaring rules: plan, clear stale reports, and sum up."""
 
+import fcntl
 import os
 import sys
 from collections.abc import Mapping
@@ -42,9 +43,17 @@ def _check_tasks(plan: Plan) -> None:
                 read_observation(Path(spec["file"]), task)
 
 
+def lock_folder() -> None:
+    """Until this process ends, however it ends."""
+    Path("arrays").mkdir(exist_ok=True)
+    try:
+        fcntl.flock(os.open("arrays/lock", os.O_CREAT | os.O_RDWR), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        sys.exit(f"sbibench: another run is writing to {Path.cwd()}.")
+
+
 def clear_report(plan: Plan) -> None:
     """An earlier run's tables, figures and failures must not pass as this one's."""
-    FIGURE_LIST.parent.mkdir(exist_ok=True)
     figures = FIGURE_LIST.read_text("utf-8").splitlines() if FIGURE_LIST.exists() else []
     for path in [*map(Path, TABLES + figures), *Path("arrays").glob("report.*.done")]:
         path.unlink(missing_ok=True)
