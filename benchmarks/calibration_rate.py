@@ -32,4 +32,8 @@ for name, num_trials, num_pairs in TRIALS:
     task, rng = load_task(name), stream("calibration rate", name)
     rates = np.mean([rejections(task, num_pairs, rng) for _ in range(num_trials)], axis=0)
     rows.append([name, num_trials, num_pairs, *rates, np.sqrt(0.05 * 0.95 / num_trials)])
-show(rows, ["task", "trials", "pairs", "sbc", "sbc_data", "tarp", "coverage", "standard error"], ".1%")
+show(
+    rows,
+    ["task", "trials", "pairs", "sbc", "sbc_data", "tarp", "coverage", "standard error"],
+    ".1%",
+)

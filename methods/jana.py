@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from sbibench.arrays import Array, Rng
 from sbibench.method import Infer, Posterior, Problem, drop_failed, method
 from sbibench.neural.likelihood import LikelihoodNetwork
-from sbibench.neural.networks import as_tensor, summary_network
+from sbibench.neural.networks import as_tensor
 from sbibench.neural.posterior import PosteriorNetwork
 from sbibench.neural.trainer import train
 from sbibench.neural.validity import fit_log_success
@@ -34,15 +34,14 @@ def fit(
     theta, x = drop_failed(*simulations)
     # More summaries than data values could not be Gaussian.
     summary_dim = min(problem.data.dim, 2 * problem.prior.dim + 2)
-    h = summary_network(problem.data, summary_dim, width)
-    q = PosteriorNetwork(problem, theta, x, width, (h, summary_dim))
+    q = PosteriorNetwork(problem, theta, x, width, summary_dim)
     likelihood = LikelihoodNetwork(problem, theta, x, width)
 
     def loss(z: Tensor, y: Tensor, cells: Tensor) -> Tensor:
         return q.loss(z, y) + likelihood.loss(z, cells)
 
     def penalty(share_done: float, z: Tensor, y: Tensor, cells: Tensor) -> Tensor:
-        summaries = h(y[:MMD_ROWS])
+        summaries = q.summary(y[:MMD_ROWS])
         normal = as_tensor(problem.rng.standard_normal(summaries.shape))
         return mmd_weight * squared_mmd(summaries, normal)
 

@@ -19,7 +19,8 @@ from torch.nn.functional import logsigmoid, silu
 from zuko.nn import MaskedLinear
 
 from sbibench.arrays import Array
-from sbibench.neural.networks import as_tensor, residual_network
+from sbibench.neural.linear import ridge_regression, shrunk_covariance
+from sbibench.neural.networks import as_tensor, residual_network, zeroed
 
 # The shear has dim²/2 outputs, and beyond this it costs more than it gains.
 MAX_SHEARED_DIM = 10
@@ -32,11 +33,11 @@ class ConditionalDensity(nn.Module):
     def __init__(self, dim: int, context_dim: int, width: int, num_components: int) -> None:
         super().__init__()
         self.dim, self.num_components = dim, num_components
-        self.regression = _zeroed(nn.Linear(context_dim, dim))
+        self.regression = zeroed(nn.Linear(context_dim, dim))
         self.whitening = torch.eye(dim)
         self.trunk = nn.Sequential(residual_network(context_dim, width), nn.SiLU())
         self.sheared = 1 < dim <= MAX_SHEARED_DIM
-        self.affine = _zeroed(nn.Linear(width, 2 * dim + self.sheared * dim**2))
+        self.affine = zeroed(nn.Linear(width, 2 * dim + self.sheared * dim**2))
         self.below_diagonal = torch.ones(dim, dim).tril(-1)
 
         # A hidden unit of degree d sees the coordinates before d, and serves those from d on.
@@ -46,19 +47,19 @@ class ConditionalDensity(nn.Module):
         self.from_earlier = MaskedLinear(coordinate < degree[:, None], bias=False)
         self.hidden = nn.ModuleList(MaskedLinear(degree <= degree[:, None]) for _ in range(2))
         everything = torch.ones(len(served), width, dtype=torch.bool)
-        self.mixture = _zeroed(MaskedLinear(torch.hstack([degree <= served[:, None], everything])))
+        self.mixture = zeroed(MaskedLinear(torch.hstack([degree <= served[:, None], everything])))
         # Components must differ to specialise. Together they start close to N(0, 1).
         means = (torch.arange(num_components) + 0.5) / num_components - 0.5
         self.mixture.bias.data.view(3, num_components, dim)[1] = means[:, None]
 
     def start_linear(self, y: Array, context: Array) -> None:
         """Sets the first stage from training data (n, dim) and (n, context_dim)."""
-        slope = _ridge_regression(y - y.mean(0), context - context.mean(0))
+        slope = ridge_regression(y - y.mean(0), context - context.mean(0))
         intercept = y.mean(0) - context.mean(0) @ slope
         self.regression.load_state_dict(
             {"weight": as_tensor(slope.T), "bias": as_tensor(intercept)}
         )
-        cholesky = np.linalg.cholesky(_shrunk_covariance(y - context @ slope - intercept))
+        cholesky = np.linalg.cholesky(shrunk_covariance(y - context @ slope - intercept))
         self.whitening = as_tensor(np.linalg.inv(cholesky)).tril()
 
     def log_prob(self, y: Tensor, context: Tensor) -> Tensor:
@@ -126,32 +127,3 @@ class ConditionalDensity(nn.Module):
 
 def _bounded(log_scale: Tensor) -> Tensor:
     return log_scale.clamp(-MAX_LOG_SCALE, MAX_LOG_SCALE)
-
-
-def _zeroed(layer: nn.Linear) -> nn.Linear:
-    nn.init.zeros_(layer.weight)
-    nn.init.zeros_(layer.bias)
-    return layer
-
-
-def _ridge_regression(y: Array, x: Array) -> Array:
-    """Slopes (dim_x, dim_y) for centred data, each output's penalty by generalised CV."""
-    variances, directions = np.linalg.eigh(x.T @ x)
-    projected = directions.T @ (x.T @ y)
-    penalties = len(x) * np.logspace(-6, 3, 19)[:, None]
-    slopes = projected / (variances + penalties)[..., None]  # (penalties, dim_x, dim_y)
-    residual = (y**2).sum(0) - (slopes * (2 * projected - variances[:, None] * slopes)).sum(1)
-    free = len(x) - 1 - 1.4 * (variances / (variances + penalties)).sum(1, keepdims=True)
-    best = np.where(free > 1, residual / free**2, np.inf).argmin(0)
-    return directions @ slopes[best, :, np.arange(y.shape[1])].T
-
-
-def _shrunk_covariance(residuals: Array) -> Array:
-    """Correlations are shrunk by the share that is noise (Schäfer and Strimmer 2005)."""
-    size, dim = residuals.shape
-    sd = residuals.std(0).clip(1e-3)
-    standard, off_diagonal = residuals / sd, 1 - np.eye(dim)
-    correlation = standard.T @ standard / size * off_diagonal
-    noise = (((standard**2).T @ standard**2 / size - correlation**2) * off_diagonal).sum() / size
-    kept = np.clip(1 - noise / max((correlation**2).sum(), 1e-12), 0, 0.999)
-    return (kept * correlation + np.eye(dim)) * np.outer(sd, sd)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from zuko.nn import Residual
 
 from sbibench.arrays import Array
+from sbibench.neural.linear import ridge_regression
 from sbibench.task import Data
 
 # Small enough for a block's activations to stay in the processor's cache.
@@ -23,6 +24,12 @@ def evaluate(function: Callable[[Tensor], Tensor], rows: Array) -> Array:
     """Applies a network to any number of rows, and returns doubles."""
     blocks = as_tensor(rows).split(ROWS_PER_BLOCK)
     return np.concatenate([function(block).numpy() for block in blocks], dtype=float)
+
+
+def zeroed(layer: nn.Linear) -> nn.Linear:
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
 
 
 def residual_network(num_inputs: int, width: int, num_blocks: int = 2) -> nn.Sequential:
@@ -53,3 +60,26 @@ def summary_network(data: Data, num_outputs: int, width: int) -> nn.Module:
     else:
         body = residual_network(data.dim, width)
     return nn.Sequential(body, nn.Linear(width, num_outputs))
+
+
+class LinearStartSummary(nn.Module):
+    """A summary of a vector that starts as white linear projections, the most predictive first."""
+
+    def __init__(self, z: Array, y: Array, num_outputs: int, width: int) -> None:
+        super().__init__()
+        centred = y - y.mean(0)
+        directions = np.hstack([ridge_regression(z - z.mean(0), centred), np.eye(y.shape[1])])
+        basis = np.linalg.qr(directions)[0][:, :num_outputs]
+        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov((centred @ basis).T)))
+        # The floor keeps a direction that hardly varies from being blown up.
+        projection = basis @ (axes / np.sqrt(variances.clip(0.05))) @ axes.T
+        self.linear = nn.Linear(y.shape[1], num_outputs)
+        self.linear.load_state_dict(
+            {"weight": as_tensor(projection.T), "bias": as_tensor(-y.mean(0) @ projection)}
+        )
+        self.correction = nn.Sequential(
+            residual_network(y.shape[1], width), zeroed(nn.Linear(width, num_outputs))
+        )
+
+    def forward(self, y: Tensor) -> Tensor:
+        return self.linear(y) + self.correction(y)

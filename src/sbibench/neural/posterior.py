@@ -6,7 +6,13 @@ from torch import Tensor, nn
 from sbibench.arrays import Array, Rng
 from sbibench.method import Posterior, Problem
 from sbibench.neural.density import ConditionalDensity
-from sbibench.neural.networks import DeepSet, as_tensor, evaluate
+from sbibench.neural.networks import (
+    DeepSet,
+    LinearStartSummary,
+    as_tensor,
+    evaluate,
+    summary_network,
+)
 from sbibench.transforms import DataTransform
 
 NUM_COMPONENTS = 8
@@ -19,25 +25,28 @@ class PosteriorNetwork(nn.Module):
     """
 
     def __init__(
-        self,
-        problem: Problem,
-        theta: Array,
-        x: Array,
-        width: int,
-        summary: tuple[nn.Module, int] | None = None,
+        self, problem: Problem, theta: Array, x: Array, width: int, summary_dim: int | None = None
     ) -> None:
-        """`summary` is a network of y, with its number of outputs."""
+        """With `summary_dim`, q sees the data only through that many learned summaries."""
         super().__init__()
         self.prior, data = problem.prior, problem.data
         self.data_transform = DataTransform.fit(data.values, x, data.point_dim)
-        if summary is None and data.structure == "set":
-            summary = DeepSet(data.point_dim, width), width
-        self.summary, context_dim = summary or (nn.Identity(), data.dim)
-        self.density = ConditionalDensity(self.prior.dim, context_dim, width, NUM_COMPONENTS)
-        if summary is None:
-            self.density.start_linear(
-                self.prior.transform.forward(theta), self.data_transform.forward(x)
+        z, y = self.prior.transform.forward(theta), self.data_transform.forward(x)
+        self.summary: nn.Module
+        if data.structure == "set":
+            self.summary = (
+                summary_network(data, summary_dim, width)
+                if summary_dim
+                else DeepSet(data.point_dim, width)
             )
+        else:
+            self.summary = (
+                LinearStartSummary(z, y, summary_dim, width) if summary_dim else nn.Identity()
+            )
+        context = evaluate(self.summary, y)
+        self.density = ConditionalDensity(self.prior.dim, context.shape[1], width, NUM_COMPONENTS)
+        if data.structure == "vector":
+            self.density.start_linear(z, context)
 
     def encode(self, theta: Array, x: Array) -> tuple[Tensor, Tensor]:
         """z (n, dim_theta) and y (n, dim_x)."""
