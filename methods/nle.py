@@ -14,17 +14,14 @@ from sbibench.neural.validity import fit_log_success
 
 @method(amortized=True)
 def fit(problem: Problem, *, width: int = 64, effort: float = 1.0) -> Infer:
-    theta, x = problem.simulate_from_prior(problem.budget)
-    likelihood = LikelihoodNetwork(problem, *drop_failed(theta, x), width)
-    return learn(problem, likelihood, theta, x, effort)
+    return learn(problem, *problem.simulate_from_prior(problem.budget), width, effort)
 
 
-def learn(
-    problem: Problem, likelihood: LikelihoodNetwork, theta: Array, x: Array, effort: float
-) -> Infer:
+def learn(problem: Problem, theta: Array, x: Array, width: int, effort: float) -> Infer:
     """Trains on simulations from any proposal, the failed ones included."""
-    data = likelihood.encode(*drop_failed(theta, x))
-    train(likelihood, likelihood.loss, data, problem.rng, effort=effort)
+    successful = drop_failed(theta, x)
+    likelihood = LikelihoodNetwork(problem, *successful, width)
+    train(likelihood, likelihood.loss, likelihood.encode(*successful), problem.rng, effort=effort)
     log_success = fit_log_success(problem, theta, x)
     return lambda x_o, num_draws, rng: posterior_of(
         likelihood.given(x_o, log_success), problem.prior, num_draws, rng
