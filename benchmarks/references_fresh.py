@@ -66,6 +66,11 @@ def examine(name, count):
         if abs(evidence) > 0.05 + 4 * error or mean > 0.06 + 4 * error:
             num_disagreeing += 1
             print(f"{name} {number}: evidence {evidence:+.3f}, mean {mean:.3f} sd, ± {error:.3f}")
+            points = task.prior.sample(2_000_000, stream("second opinion"))
+            second = gaps(name, task, solution, points, task.log_likelihood(points, x_o[None]))
+            print(
+                "  against prior draws: evidence {:+.3f}, mean {:.3f} sd, ± {:.3f}".format(*second)
+            )
     num_fresh = sum(number < count for number in certified)
     return [
         name, f"{num_fresh}/{count}", f"{len(certified) - num_fresh}/{len(x) - count}",

@@ -38,9 +38,13 @@ class Critic(nn.Module):
 
 @method(amortized=True)
 def fit(problem: Problem, *, width: int = 64, effort: float = 1.0) -> Infer:
-    prior, data = problem.prior, problem.data
-    simulations = problem.simulate_from_prior(problem.budget)
-    theta, x = drop_failed(*simulations)
+    return learn(problem, *problem.simulate_from_prior(problem.budget), width, effort)
+
+
+def learn(problem: Problem, theta: Array, x: Array, width: int, effort: float) -> Infer:
+    """Trains on simulations from any proposal, the failed ones included."""
+    prior, data, log_success = problem.prior, problem.data, fit_log_success(problem, theta, x)
+    theta, x = drop_failed(theta, x)
     data_transform = DataTransform.fit(data.values, x, data.point_dim)
     critic = Critic(prior.dim, data, width)
 
@@ -49,7 +53,6 @@ def fit(problem: Problem, *, width: int = 64, effort: float = 1.0) -> Infer:
 
     pairs = as_tensor(prior.transform.forward(theta)), as_tensor(data_transform.forward(x))
     train(critic, loss, pairs, problem.rng, effort=effort)
-    log_success = fit_log_success(problem, *simulations)
 
     def infer(x_o: Array, num_draws: int, rng: Rng) -> Posterior:
         y = as_tensor(data_transform.forward(x_o[None]))

@@ -16,7 +16,7 @@ from toy_tasks import Binary, Conjugate, ConstantColumn, Counts, Failing, Points
 NEURAL = ["npe", "nle", "nre", "snpe", "snle", "jana", "npe_sc"]
 
 
-@pytest.mark.parametrize("method", NEURAL)
+@pytest.mark.parametrize("method", [*NEURAL, "npe_is", "snre", "tsnpe"])
 def test_a_conjugate_posterior_and_its_evidence(method, rng):
     task = Conjugate()
     fit = fitted(method, task, 3000, rng, task.x_o, effort=0.4)
@@ -24,15 +24,15 @@ def test_a_conjugate_posterior_and_its_evidence(method, rng):
     standard = (inputs["draws"] - task.posterior_mean) / task.posterior_sd
     assert standard.mean(0) == pytest.approx([0, 0], abs=0.2)
     assert np.cov(standard.T) == pytest.approx(np.eye(2), abs=0.25)
-    if method == "nre":
+    if method in ("nre", "snre"):
         assert "log_evidence" not in inputs
     else:
         assert inputs["log_evidence"] == pytest.approx(task.log_evidence, abs=0.2)
     assert fit.costs["simulations"] == 3000
-    assert (fit.costs["likelihood_evaluations"] > 0) == (method == "npe_sc")
+    assert (fit.costs["likelihood_evaluations"] > 0) == (method in ("npe_sc", "npe_is"))
 
 
-@pytest.mark.parametrize("method", ["rej_abc", "prior", "exact", *NEURAL])
+@pytest.mark.parametrize("method", ["rej_abc", "smc_abc", "prior", "exact", *NEURAL])
 def test_densities_integrate_to_one_in_the_tasks_units(method, rng):
     task, x_o = load_task("bump_hunt"), np.round(50 / np.sqrt(np.linspace(0.1, 1, 50)))
     settings = {"effort": 0.1} if method in NEURAL else {}
@@ -95,9 +95,10 @@ def test_stock_baselines_recover_a_conjugate_posterior(method, rng, tmp_path, mo
     assert not list(tmp_path.iterdir())
 
 
-def test_abc_approaches_the_posterior(rng):
+@pytest.mark.parametrize("method", ["rej_abc", "smc_abc"])
+def test_abc_approaches_the_posterior(method, rng):
     task = Conjugate()
-    draws = fitted("rej_abc", task, 100_000, rng).posterior(task.x_o, 5000, rng).draws
+    draws = fitted(method, task, 100_000, rng, task.x_o).posterior(task.x_o, 5000, rng).draws
     standard = (draws - task.posterior_mean) / task.posterior_sd
     assert standard.mean(0) == pytest.approx([0, 0], abs=0.35)
     assert standard.std(0) == pytest.approx([1.1, 1.1], abs=0.3)

@@ -12,7 +12,7 @@ import torch
 
 from sbibench.arrays import Array, Rng, draw_seed, stream
 from sbibench.errors import InferenceError
-from sbibench.method import Infer, LogDensity, Posterior, Problem, Simulations
+from sbibench.method import TRUE_LIKELIHOOD, Infer, LogDensity, Posterior, Problem, Simulations
 from sbibench.plugins import find
 from sbibench.samples import checked_draws, equally_weighted
 from sbibench.task import Task
@@ -173,9 +173,11 @@ def _add_evidence(inputs: Inputs, task: Task, x_o: Array, posterior: Posterior) 
             task.prior.log_prob(draws) + learned(draws) if learned else task.log_joint(draws, x_o)
         )
         inputs.values["evidence_terms"] = terms = joint - posterior.log_prob(draws)
-        inputs.notes["evidence_terms"] = f"uses the {'learned' if learned else 'true'} likelihood"
+        inputs.notes["evidence_terms"] = (
+            "uses the learned likelihood" if learned else TRUE_LIKELIHOOD
+        )
         estimate, estimator = np.median(terms), f"median of ℓ; {inputs.notes['evidence_terms']}"
-    if task.no_learned_evidence and (learned is not None or posterior.log_evidence is not None):
+    if task.no_learned_evidence and TRUE_LIKELIHOOD not in estimator:
         return inputs.lack(task.no_learned_evidence, "log_evidence")
     inputs.values["log_evidence"], inputs.notes["log_evidence"] = float(estimate), estimator
     return None

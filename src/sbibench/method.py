@@ -12,6 +12,8 @@ from sbibench.errors import InferenceError
 from sbibench.task import Task
 
 LogDensity = Callable[[Array], Array]  # (n, dim_theta) → (n,)
+# In the description of an evidence's estimator, this marks it in the tables.
+TRUE_LIKELIHOOD = "uses the true likelihood"
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """A torch distribution as a prior over NumPy arrays, and shorthands for common ones."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -46,6 +48,11 @@ class Prior:
     def log_prob_unbounded(self, z: Array) -> Array:
         """The prior's density in the space of `transform`."""
         return self.log_prob(self.transform.inverse(z)) - self.transform.log_det(z)
+
+    def in_task_units(self, log_density: Callable[[Array], Array], theta: Array) -> Array:
+        """A log density over the space of `transform`, as one over θ (n, dim)."""
+        z = self.transform.forward(theta)
+        return np.where(self.contains(theta), log_density(z) + self.transform.log_det(z), -np.inf)
 
 
 def _bounds(support: object, dim: int) -> tuple[Array, Array]:

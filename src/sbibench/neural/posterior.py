@@ -1,6 +1,7 @@
 """A network for the posterior q(θ | x), over the prior's unbounded space."""
 
-import numpy as np
+from functools import partial
+
 from torch import Tensor, nn
 
 from sbibench.arrays import Array, Rng
@@ -67,12 +68,9 @@ class PosteriorNetwork(nn.Module):
         return self.density.sample(self.summary(y), uniform, normal)
 
     def infer(self, x_o: Array, num_draws: int, rng: Rng) -> Posterior:
-        y, transform = as_tensor(self.data_transform.forward(x_o[None])), self.prior.transform
-
-        def log_prob(theta: Array) -> Array:
-            z = transform.forward(theta)
-            log_density = evaluate(lambda block: self.log_prob(block, y), z) + transform.log_det(z)
-            return np.where(self.prior.contains(theta), log_density, -np.inf)
-
-        z = self.sample(y, num_draws, rng)[:, 0].double().numpy()
-        return Posterior(transform.inverse(z), log_prob=log_prob)
+        y = as_tensor(self.data_transform.forward(x_o[None]))
+        log_density = partial(evaluate, lambda z: self.log_prob(z, y))
+        return Posterior(
+            self.prior.transform.inverse(self.sample(y, num_draws, rng)[:, 0].double().numpy()),
+            log_prob=partial(self.prior.in_task_units, log_density),
+        )

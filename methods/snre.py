@@ -1,0 +1,15 @@
+"""Sequential neural ratio estimation (Durkan, Murray and Papamakarios 2020).
+
+Each round simulates from the last round's posterior. NRE's loss needs no correction, since the
+proposal only changes the critic's term in x.
+"""
+
+from sbibench.method import Infer, Problem, method
+
+from ._rounds import in_rounds
+from .nre import learn
+
+
+@method(amortized=False)
+def fit(problem: Problem, *, num_rounds: int = 5, width: int = 64, effort: float = 1.0) -> Infer:
+    return in_rounds(problem, learn, num_rounds, width, effort)
