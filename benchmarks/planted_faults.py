@@ -89,9 +89,9 @@ rows = []
 for name in available("metric"):
     values = [run[name].value for run in exact]
     mean, sd = np.mean(values), np.std(values, ddof=1)
-    rows.append([f"`{name}`", f"{mean:z.3f} ± {sd:.3f}"])
+    rows.append([f"`{name}`", f"{mean:z.4f} ± {sd:.4f}"])
     for result in (run[name] for run in faulty):
         moved = abs(result.value - mean) > 5 * sd + 1e-6
         detected = moved if result.p_value is None else result.p_value <= 0.01
-        rows[-1].append(f"**{result.value:z.3f}**" if detected else f"({result.value:z.3f})")
+        rows[-1].append(f"**{result.value:.3g}**" if detected else f"({result.value:.2g})")
 show(rows, ["metric", "exact", *FAULTS])

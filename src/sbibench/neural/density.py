@@ -25,6 +25,8 @@ from sbibench.neural.networks import as_tensor, residual_network, zeroed
 # The shear has dim²/2 outputs, and beyond this it costs more than it gains.
 MAX_SHEARED_DIM = 10
 MAX_LOG_SCALE = 9.0
+GATE_RATE = 3.0  # lets a gate close before a short training overfits
+LOGISTIC_SLOPE = 1.7  # makes the logistic CDF match the standard normal one
 
 
 class ConditionalDensity(nn.Module):
@@ -34,7 +36,8 @@ class ConditionalDensity(nn.Module):
         super().__init__()
         self.dim, self.num_components = dim, num_components
         self.regression = zeroed(nn.Linear(context_dim, dim))
-        self.whitening = torch.eye(dim)
+        self.initial_whitening = torch.eye(dim)
+        self.whitening_gate = nn.Parameter(torch.zeros(dim, 1))
         self.trunk = nn.Sequential(residual_network(context_dim, width), nn.SiLU())
         self.sheared = 1 < dim <= MAX_SHEARED_DIM
         self.affine = zeroed(nn.Linear(width, 2 * dim + self.sheared * dim**2))
@@ -60,7 +63,12 @@ class ConditionalDensity(nn.Module):
             {"weight": as_tensor(slope.T), "bias": as_tensor(intercept)}
         )
         cholesky = np.linalg.cholesky(shrunk_covariance(y - context @ slope - intercept))
-        self.whitening = as_tensor(np.linalg.inv(cholesky)).tril()
+        self.initial_whitening = as_tensor(np.linalg.inv(cholesky)).tril()
+
+    @property
+    def whitening(self) -> Tensor:
+        """Correlations that the nonlinear stages come to explain can be gated out of it again."""
+        return self.initial_whitening * (1 + GATE_RATE * self.whitening_gate * self.below_diagonal)
 
     def log_prob(self, y: Tensor, context: Tensor) -> Tensor:
         """The log density, shape (...)."""
@@ -74,7 +82,7 @@ class ConditionalDensity(nn.Module):
         The components are logistic here, since their CDF is cheap and exact in the tails.
         """
         standard, log_slope, log_weight = self._standardise(y, context)
-        slope = log_slope.exp()
+        standard, slope = LOGISTIC_SLOPE * standard, LOGISTIC_SLOPE * log_slope.exp()
         below, above = slope * below.unsqueeze(-2), slope * above.unsqueeze(-2)
         log_parts = logsigmoid(standard + above) + logsigmoid(below - standard)
         return (log_weight + log_parts + (-torch.expm1(-below - above)).log()).logsumexp(-2).sum(-1)
@@ -121,7 +129,7 @@ class ConditionalDensity(nn.Module):
             centred = centred + (shear * centred.unsqueeze(-2)).sum(-1)
         u = centred * log_scale.exp()
         log_weight, mean, log_precision = self._mixture(u, features)
-        log_slope = (log_scale + self.whitening.diagonal().log()).unsqueeze(-2) + log_precision
+        log_slope = (log_scale + self.initial_whitening.diagonal().log()).unsqueeze(-2) + log_precision
         return (u.unsqueeze(-2) - mean) * log_precision.exp(), log_slope, log_weight
 
 
