@@ -60,6 +60,7 @@ def test_an_observation_as_people_save_it(text, saved):
     ("text", "message"),
     [
         ("", "holds no numbers"),
+        ("#DIV/0!,1.5,2", "column 1 has '#DIV/0!'"),
         ("1.5,n/a,2", "column 2 has 'n/a'"),
         ("1.5\n#N/A\n2\n3", "line 2, column 1 has '#N/A'"),
         ("x\nabout 1.5\n2\n3", "2 values, leaving out line 2 .'about 1.5'"),

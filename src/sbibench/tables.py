@@ -20,7 +20,9 @@ NUM_SNIFFED_LINES = 200
 # A spreadsheet saves an empty row as bare separators, but pandas saves a row of NaN that way too.
 MAX_EMPTY_ROWS = 5
 _NUMBER = re.compile(r"[-+]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.I | re.ASCII)
-_MISSING = re.compile(r"|n/?a|null|none|missing|[-?.]|#(n/a|div/0!|[a-z]+[!?])", re.I)
+_SPREADSHEET_ERROR = r"#(n/a|div/0!|[a-z]+[!?])"
+_MISSING = re.compile(rf"|n/?a|null|none|missing|[-?.]|{_SPREADSHEET_ERROR}", re.I)
+_COMMENT = re.compile(rf"(?!{_SPREADSHEET_ERROR})#", re.I)
 _ONE_OR_TWO_NUMBERS = re.compile(r"[-+]?\d+(,\d+([eE][-+]?\d+)?)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _ADVICE = "Write decimal points, and no thousands separators."
@@ -45,7 +47,7 @@ def parse_table(text: str, fits: Fits) -> Table:
     if "\0" in text:
         raise InputError("it is not UTF-8 text. Save it as CSV (UTF-8) or as .npy.")
     lines = _content_lines(text.replace("−", "-").replace("\xa0", " "))
-    tail = (line for _, line in lines[-NUM_SNIFFED_LINES:] if not line.startswith("#"))
+    tail = (line for _, line in lines[-NUM_SNIFFED_LINES:] if not _COMMENT.match(line))
     sample = [line for line in tail if any(map(_NUMBER.fullmatch, re.split(r'[;\t|," ]', line)))]
     if not sample:
         raise InputError("it holds no numbers.")
@@ -105,22 +107,18 @@ def _is_value(field: str) -> bool:
     return bool(_NUMBER.fullmatch(field) or _MISSING.fullmatch(field))
 
 
-def _is_comment(line: str, separator: str) -> bool:
-    return line.startswith("#") and not _MISSING.fullmatch(_fields(line, separator)[0])
-
-
 def _parse(lines: list[Line], separator: str, fits: Fits) -> Table:
     width, columns = _layout(lines, separator)
 
     def is_data(line: str) -> bool:
-        fields = [] if _is_comment(line, separator) else _fields(line, separator)
+        fields = [] if _COMMENT.match(line) else _fields(line, separator)
         if len(fields) != width:
             return bool(fields) and all(map(_NUMBER.fullmatch, fields))  # ragged: refused below
         values = [fields[column] for column in columns]
         return all(map(_is_value, values)) and any(values)
 
     start = next((row for row, (_, line) in enumerate(lines) if is_data(line)), 0)
-    body = [line for line in lines[start:] if not _is_comment(line[1], separator)]
+    body = [line for line in lines[start:] if not _COMMENT.match(line[1])]
     header = _header(lines[start - 1], separator, width, columns) if start else []
     skipped = [f"line {number} ({line[:40]!r})" for number, line in lines[:start][-1:]]
     skipped += [f"column {column + 1}" for column in range(width) if column not in columns][:1]
@@ -141,7 +139,7 @@ def _parse(lines: list[Line], separator: str, fits: Fits) -> Table:
 
 def _layout(lines: list[Line], separator: str) -> tuple[int, list[int]]:
     """The usual number of fields, and which of them hold values rather than labels."""
-    tail = (line for _, line in lines[-NUM_SNIFFED_LINES:] if not _is_comment(line, separator))
+    tail = (line for _, line in lines[-NUM_SNIFFED_LINES:] if not _COMMENT.match(line))
     rows = [row for line in tail if any(map(_NUMBER.fullmatch, row := _fields(line, separator)))]
     if not rows:
         raise InputError(f"line {lines[-1][0]} ({lines[-1][1][:40]!r}) is not a row of numbers.")

@@ -129,7 +129,9 @@ class ConditionalDensity(nn.Module):
             centred = centred + (shear * centred.unsqueeze(-2)).sum(-1)
         u = centred * log_scale.exp()
         log_weight, mean, log_precision = self._mixture(u, features)
-        log_slope = (log_scale + self.initial_whitening.diagonal().log()).unsqueeze(-2) + log_precision
+        log_slope = (log_scale + self.initial_whitening.diagonal().log()).unsqueeze(
+            -2
+        ) + log_precision
         return (u.unsqueeze(-2) - mean) * log_precision.exp(), log_slope, log_weight
 
 
