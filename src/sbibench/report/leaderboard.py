@@ -10,7 +10,8 @@ from sbibench.report.results import Results
 LEGEND = """\
 - Values are means over observations and seeds, without intervals. `scores.csv` has each one.
 - n/a: does not apply; `scores.csv` gives the reason. A cell with any failure shows no mean.
-- ✗: the calibration test rejects at 5%, as it does one exact method in twenty.
+- ✗: the calibration test rejects at 5%, as it does one exact method in twenty. Methods share
+  their test pairs, so read a value beside that of `exact`.
 - † uses the true likelihood. ‡ an evidence that needs the true likelihood.
 - *Italics* are controls: `exact` shows the noise floor, and `prior` the score of no inference.
 - The suite's own neural methods keep their papers' losses, which `npe_sc` damps, and share the
@@ -77,7 +78,8 @@ def _cell(scores: pd.DataFrame) -> str:
     if (scores.status != "ok").any():
         return "n/a"
     mean = scores.value.mean()
-    text = f"{mean:z.3f}" if abs(mean) < 100 else f"{mean:.3g}".replace("inf", "∞")
+    decimals = 4 if abs(mean) < 0.01 else 3
+    text = f"{mean:z.{decimals}f}" if abs(mean) < 100 else f"{mean:,.0f}".replace("inf", "∞")
     if num_rejected := scores.passed.eq(False).sum():
         text += " ✗" if len(scores) == 1 else f" ✗ {num_rejected} of {len(scores)}"
     return text + (" ‡" if scores.note.str.contains("uses the true likelihood").any() else "")
