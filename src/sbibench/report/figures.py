@@ -160,7 +160,8 @@ def calibration(results: Results, rows: dict[tuple[int, str], Row]) -> Figure | 
     figure, grid = _grid(len(budgets), len(methods), (1.9, 1.9), sharex=True)
     for axes, (budget, method) in zip(grid.flat, itertools.product(budgets, methods), strict=True):
         if (budget, method) not in tests:
-            axes.set_axis_off()
+            axes.set(frame_on=False, yticks=[])  # not off, since it may carry the row's label
+            axes.xaxis.set_visible(False)
             axes.set_title(f"{method}: no result", fontsize=9)
             continue
         arrays, passed = tests[budget, method]
