@@ -1,4 +1,4 @@
-"""Posteriors by methods that share nothing with the sampler or the closed forms.
+"""Posteriors by methods that use neither the sampler nor the closed forms.
 
 Each returns points (n, dim) and log weights (n,) whose mean exp is the evidence.
 """
