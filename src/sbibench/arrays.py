@@ -49,6 +49,11 @@ def resample(weights: Array, size: int, rng: Rng) -> Array:
     return rng.permutation(np.searchsorted(cumulative, positions, side="right"))
 
 
+def succeeded(x: Array) -> Array:
+    """Which simulations (n, dim_x) gave usable data, (n,)."""
+    return np.asarray(np.isfinite(x).all(1))
+
+
 def distinct_share(draws: Array) -> float:
     return len(np.unique(draws, axis=0)) / len(draws)
 

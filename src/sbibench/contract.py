@@ -1,6 +1,6 @@
 """The contract that every task passes: its simulator, likelihood and reference agree.
 
-The checks are seeded statistical tests. A correct task fails one about once in 500 tries.
+The checks are seeded statistical tests. The likeliest false alarm is SBC's, at the 0.1% level.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 from scipy.stats import ks_2samp, rankdata
 
-from sbibench.arrays import Array, Rng, spread, stream
+from sbibench.arrays import Array, Rng, spread, stream, succeeded
 from sbibench.errors import InferenceError, InputError, NotApplicable
 from sbibench.mixture import fit_mixture
 from sbibench.progress import progress
@@ -105,7 +105,7 @@ def likelihood_is_the_simulators_density(task: Task, rng: Rng) -> None:
     for theta in task.successful_pairs(NUM_POINTS, rng)[0]:
         x, examples = _simulate_at(task, theta, rng), _simulate_at(task, theta, rng)
         rival = _discrete_rival if task.data.discrete else _continuous_rival
-        rival_x, rival_log_prob = rival(task, examples[np.isfinite(examples).all(1)], rng)
+        rival_x, rival_log_prob = rival(task, examples[succeeded(examples)], rng)
         _compare(x, rival_x, partial(_at, task, theta), rival_log_prob, theta)
 
 
@@ -113,7 +113,7 @@ def likelihood_ratios_match_the_simulator(task: Task, rng: Rng) -> None:
     """Sets two nearby parameters against each other, so a factor in x alone cancels."""
     for theta in task.successful_pairs(NUM_POINTS, rng)[0]:
         x, other = _simulate_at(task, theta, rng), task.prior.sample(1, rng)[0]
-        probe = x[np.isfinite(x).all(1)][:100]
+        probe = x[succeeded(x)][:100]
         for _ in range(30):  # until the two overlap; otherwise any likelihood would tell them apart
             if np.median(_at(task, theta, probe) - _at(task, other, probe)) < 1.5:
                 break
@@ -179,8 +179,8 @@ def _compare(first: Array, second: Array, log_p: Density, log_r: Density, theta:
     The errors of that prediction then average 0, whatever function of x they are weighted by.
     """
     x, from_first = np.vstack([first, second]), np.arange(2 * NUM_ROWS) < NUM_ROWS
-    succeeded = np.isfinite(x).all(1)
-    x, from_first = x[succeeded], from_first[succeeded]
+    kept = succeeded(x)
+    x, from_first = x[kept], from_first[kept]
     with np.errstate(invalid="ignore"):
         chance = expit(log_p(x) - log_r(x))
     weights = np.column_stack([np.ones(len(x)), _features(x), chance - 0.5])

@@ -10,12 +10,12 @@ from typing import Any
 from sbibench.config import complete, read_config
 from sbibench.errors import BenchmarkError
 from sbibench.folders import PROJECT_VARIABLE, project_folder
-from sbibench.jobs import FIGURE_LIST, log_file
+from sbibench.jobs import CONFIG, FIGURE_LIST, LEADERBOARD, RUNS, SCORES, log_file
+from sbibench.jobs._shared import task_of
 from sbibench.plan import Plan
-from sbibench.plugins import load_task
 from sbibench.user_files import read_observation
 
-TABLES = ["scores.csv", "runs.csv", "tables/leaderboard.md", "tables/config.json"]
+TABLES = [SCORES, RUNS, LEADERBOARD, CONFIG]
 
 
 def plan_run(config_files: list[str], overrides: Mapping[str, Any]) -> Plan:
@@ -38,7 +38,7 @@ def _check_tasks(plan: Plan) -> None:
         spec = job.spec
         given = spec["kind"] == "reference" and ("file" in spec or spec["task"]["settings"])
         if given and not Path(plan.config["out"], job.output).exists():
-            task = load_task(spec["task"]["name"], **spec["task"]["settings"])
+            task = task_of(spec)
             if "file" in spec:
                 read_observation(Path(spec["file"]), task)
 
@@ -73,9 +73,11 @@ def claim_folder() -> None:
 
 
 def print_summary() -> None:
-    if Path(TABLES[2]).exists():  # not if the user has asked for other targets
-        print(Path(TABLES[2]).read_text("utf-8"))
-        print(f"Results are in {Path.cwd()}: {', '.join(TABLES[:3])} and figures/", flush=True)
+    if Path(LEADERBOARD).exists():  # not if the user has asked for other targets
+        print(Path(LEADERBOARD).read_text("utf-8"))
+        print(
+            f"Results are in {Path.cwd()}: {SCORES}, {RUNS}, {LEADERBOARD} and figures/", flush=True
+        )
 
 
 def report_failures(plan: Plan) -> None:

@@ -3,13 +3,15 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from sbibench.arrays import Array, Rng
+from sbibench.arrays import Array, Rng, succeeded
 from sbibench.errors import InferenceError
-from sbibench.task import Task
+
+if TYPE_CHECKING:  # a task imports torch, which the report does without
+    from sbibench.task import Task
 
 LogDensity = Callable[[Array], Array]  # (n, dim_theta) → (n,)
 # In the description of an evidence's estimator, this marks it in the tables.
@@ -57,7 +59,7 @@ class Simulations:
     seconds: float = 0.0
 
     @classmethod
-    def from_prior(cls, task: Task, budget: int, rng: Rng) -> "Simulations":
+    def from_prior(cls, task: "Task", budget: int, rng: Rng) -> "Simulations":
         start = time.perf_counter()
         return cls(*task.simulate_from_prior(budget, rng), time.perf_counter() - start)
 
@@ -67,7 +69,7 @@ class Problem:
 
     def __init__(
         self,
-        task: Task,
+        task: "Task",
         shared: Simulations,
         rng: Rng,
         x_o: Array | None = None,
@@ -89,7 +91,7 @@ class Problem:
         return self._x_o.copy()
 
     @property
-    def task(self) -> Task:
+    def task(self) -> "Task":
         if not self._control:
             raise InferenceError("Only a control may see the task.")
         return self._task
@@ -133,11 +135,6 @@ class Problem:
                 f"The method asked for {self.num_simulations:,} simulations, "
                 f"over its budget of {self.budget:,}."
             )
-
-
-def succeeded(x: Array) -> Array:
-    """Which simulations (n, dim_x) gave usable data, (n,)."""
-    return np.asarray(np.isfinite(x).all(1))
 
 
 def drop_failed(theta: Array, x: Array) -> tuple[Array, Array]:

@@ -101,10 +101,13 @@ class Plan:
             fits = self._fits(task, method, budget, seed, references)
             for metric in self.metrics:
                 over_pairs = self.declared["metric", metric.label].get("over_test_pairs")
+                scores: dict[str, Job] = {}  # by fit, which may serve many observations
                 for observation in [TEST_PAIRS] if over_pairs else references:
                     cell = task.label, method.label, budget, seed, observation, metric.label
-                    if observation in fits:
-                        self.rows.append(Row(*cell, self._score(task, fits[observation], metric)))
+                    if fit := fits.get(observation):
+                        if fit.output not in scores:
+                            scores[fit.output] = self._score(task, fit, metric)
+                        self.rows.append(Row(*cell, scores[fit.output]))
                     elif self.declared["method", method.label]["amortized"]:
                         self.rows.append(Row(*cell, None, "`num_test_pairs` is 0"))
                     else:

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from sbibench.arrays import Array, Rng
+from sbibench.arrays import Array, Rng, succeeded
 from sbibench.errors import InputError, NotApplicable
 from sbibench.priors import Prior
 
@@ -100,7 +100,7 @@ class Task(ABC):
         """Pairs from the prior whose simulation did not fail, as test data must be."""
         for factor in (2, 20, 1000):
             theta, x = self.simulate_from_prior(factor * size, rng)
-            if len(rows := np.flatnonzero(np.isfinite(x).all(1))[:size]) == size:
+            if len(rows := np.flatnonzero(succeeded(x))[:size]) == size:
                 return theta[rows], x[rows]
         raise InputError(f"Only {len(rows)} of {len(x):,} simulations from the prior succeeded.")
 

@@ -6,6 +6,8 @@ from typing import Any
 Spec = dict[str, Any]
 # Stands in the place of an observation, for all that is computed over the test pairs.
 TEST_PAIRS = "test_pairs"
+SCORES, RUNS = "scores.csv", "runs.csv"
+LEADERBOARD, CONFIG = "tables/leaderboard.md", "tables/config.json"
 # Marks a run's folder, and lists the figures that the last report wrote into it.
 FIGURE_LIST = Path("arrays/figures.txt")
 

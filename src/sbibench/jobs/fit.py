@@ -65,9 +65,8 @@ def run(spec: Spec) -> Record:
         except (InferenceError, InputError) as error:
             if fitted is None:
                 raise
-            record.facts["failed"][name] = (
-                f"fit: {error}"  # the other observations keep their scores
-            )
+            # The other observations keep their scores.
+            record.facts["failed"][name] = f"fit: {error}"
         else:
             record.add_part(name, inputs.values)
             record.facts["notes"][name] = inputs.notes

@@ -15,17 +15,15 @@ def run(spec: Spec) -> Record:
         raise NotApplicable(fit.facts["not_applicable"])
     plugin = find("metric", metric)
     function, needs = plugin.load(), plugin.input_names
+    task = {"task": task_of(spec)} if "task" in needs else {}  # loading one imports torch
     record = Record(facts={"scores": {}})
     for name, source in served.items():
         if name in fit.facts["failed"]:
             record.facts["scores"][name] = {"status": "failed", "note": fit.facts["failed"][name]}
             continue
-        values = (
-            source.arrays | fit.part(name) | {"rng": stream("score", *spec["cell"], name, metric)}
-        )
+        rng = stream("score", *spec["cell"], name, metric)
+        values = source.arrays | fit.part(name) | task | {"rng": rng}
         notes = source.facts["notes"] | fit.facts["notes"][name]
-        if "task" in needs:
-            values["task"] = task_of(spec)
         for unknown in set(needs) - values.keys() - notes.keys():
             raise InputError(
                 f"The metric {metric} asks for the unknown input {unknown!r}. "

@@ -13,4 +13,4 @@ def run(spec: Spec) -> Record:
     theta, x = task.successful_pairs(spec["size"], rng)
     prior_draws = task.prior.sample(NUM_PRIOR_DRAWS, rng)
     arrays = {"test_theta": theta, "test_x": x, "prior_draws": prior_draws}
-    return Record(arrays, {"notes": {}, "parameter_names": task.parameter_names})
+    return Record(arrays, {"notes": {}})

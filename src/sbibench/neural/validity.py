@@ -8,8 +8,8 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
-from sbibench.arrays import Array
-from sbibench.method import LogDensity, Problem, succeeded
+from sbibench.arrays import Array, succeeded
+from sbibench.method import LogDensity, Problem
 from sbibench.neural.networks import as_tensor, evaluate, residual_network
 from sbibench.neural.trainer import train
 

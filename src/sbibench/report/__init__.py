@@ -2,6 +2,7 @@
 
 import json
 
+from sbibench.jobs import CONFIG, LEADERBOARD, RUNS, SCORES
 from sbibench.report.figures import write_figures
 from sbibench.report.leaderboard import leaderboard
 from sbibench.report.results import SCORE_COLUMNS, Results
@@ -12,10 +13,10 @@ def write_report(results: Results) -> None:
     """Covers the whole plan. What is missing from the run's folder is reported as failed."""
     plan, folder = results.plan, results.folder
     texts = {
-        "scores.csv": results.scores[SCORE_COLUMNS].to_csv(index=False),
-        "runs.csv": results.runs.to_csv(index=False),
-        "tables/leaderboard.md": leaderboard(results),
-        "tables/config.json": json.dumps(plan.config, indent=2),
+        SCORES: results.scores[SCORE_COLUMNS].to_csv(index=False),
+        RUNS: results.runs.to_csv(index=False),
+        LEADERBOARD: leaderboard(results),
+        CONFIG: json.dumps(plan.config, indent=2),
     }
     for name, text in texts.items():
         with atomically(folder / name) as partial:

@@ -5,6 +5,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from sbibench.jobs import TEST_PAIRS
+from sbibench.method import TRUE_LIKELIHOOD
 from sbibench.report.results import Results
 
 LEGEND = """\
@@ -82,4 +83,4 @@ def _cell(scores: pd.DataFrame) -> str:
     text = f"{mean:z.{decimals}f}" if abs(mean) < 100 else f"{mean:,.0f}".replace("inf", "∞")
     if num_rejected := scores.passed.eq(False).sum():
         text += " ✗" if len(scores) == 1 else f" ✗ {num_rejected} of {len(scores)}"
-    return text + (" ‡" if scores.note.str.contains("uses the true likelihood").any() else "")
+    return text + (" ‡" if scores.note.str.contains(TRUE_LIKELIHOOD).any() else "")
