@@ -43,7 +43,7 @@ def score(metric, *args):
     return result.value, seconds
 
 
-def fitted(method, task_name, budget, **settings):
+def fitted(method, task_name, budget, x_o=None, **settings):
     """Every method gets the same simulations."""
     # Here, so that torch does not count towards the memory of benchmarks that do without it.
     from sbibench.harness import fit_method
@@ -52,7 +52,8 @@ def fitted(method, task_name, budget, **settings):
     task = load_task(task_name)
     simulations = Simulations.from_prior(task, budget, stream("benchmark", task_name, budget))
     find("method", method).load()
-    return timed(fit_method, method, task, simulations, stream("benchmark", method), **settings)
+    rng = stream("benchmark", method)
+    return timed(fit_method, method, task, simulations, rng, x_o, **settings)
 
 
 def fresh_observations(task_name, count):

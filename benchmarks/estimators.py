@@ -16,7 +16,8 @@ def compare(name):
     task, rng = load_task(name), stream("estimators", name)
     simulations = Simulations.from_prior(task, 10_000, rng)
     torch.manual_seed(0)
-    ours = PosteriorNetwork(Problem(task, simulations, rng), simulations.theta, simulations.x, 64)
+    problem = Problem(task, simulations, rng)
+    ours = PosteriorNetwork(problem, simulations.theta, simulations.x, 64)
     flow = NSF(task.prior.dim, task.data.dim, transforms=5, hidden_features=(64, 64))
     data, held_out = (
         ours.encode(simulations.theta, simulations.x),
@@ -24,7 +25,7 @@ def compare(name):
     )
     row = [name]
     for network, loss in [(ours, ours.loss), (flow, lambda z, y: -flow(y).log_prob(z))]:
-        seconds = timed(train, network, loss, data, rng)[1]
+        seconds = timed(train, problem, network, loss, data)[1]
         row += [loss(*held_out).mean().item(), seconds]
     return row
 

@@ -45,6 +45,6 @@ def smoothed(prior: Prior, z: Array, weights: Array, num_draws: int, rng: Rng) -
     kernels = Kernels(z, weights, bandwidth * z.std(0))
     return Posterior(
         prior.transform.inverse(kernels.sample(num_draws, rng)),
-        log_prob=lambda theta: prior.in_task_units(kernels.log_prob, theta),
+        log_prob=lambda theta: prior.in_task_units(prior.transform, kernels.log_prob, theta),
         no_evidence="ABC does not estimate the evidence",
     )

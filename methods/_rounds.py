@@ -1,4 +1,4 @@
-"""The loop of the sequential methods whose loss is the same in every round."""
+"""The loop of the sequential methods."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ import numpy as np
 from sbibench.arrays import Array
 from sbibench.method import Infer, Problem
 
-Learn = Callable[[Problem, Array, Array, int, float], Infer]  # (problem, θ, x, width, effort)
+Learn = Callable[[Problem, Array, Array, float], Infer]  # (problem, θ, x, effort)
 Propose = Callable[[Problem, Infer, int], Array]
 
 ROUND_EFFORT = 0.4  # of a full training, in all rounds but the last
@@ -21,7 +21,6 @@ def in_rounds(
     problem: Problem,
     learn: Learn,
     num_rounds: int,
-    width: int,
     effort: float,
     propose: Propose = from_posterior,
 ) -> Infer:
@@ -32,6 +31,6 @@ def in_rounds(
     first_size, *later_sizes = problem.round_sizes(num_rounds)
     theta, x = problem.simulate_from_prior(first_size)
     for size in later_sizes:
-        proposed = propose(problem, learn(problem, theta, x, width, ROUND_EFFORT * effort), size)
+        proposed = propose(problem, learn(problem, theta, x, ROUND_EFFORT * effort), size)
         theta, x = np.vstack([theta, proposed]), np.vstack([x, problem.simulate(proposed)])
-    return learn(problem, theta, x, width, effort)
+    return learn(problem, theta, x, effort)

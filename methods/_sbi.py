@@ -19,9 +19,13 @@ MAX_SAMPLING_SECONDS = 600  # a leaking posterior would otherwise reject draws f
 
 
 def fit_with_sbi(problem: Problem, trainer_class: Any, network: Any, num_rounds: int = 1) -> Infer:
-    prior = problem.prior
+    prior, device = problem.prior, problem.device
     trainer = trainer_class(
-        _single_precision(prior.distribution), network, tracker=_Silent(), show_progress_bars=False
+        _single_precision(prior.distribution, device),
+        network,
+        device=device,
+        tracker=_Silent(),
+        show_progress_bars=False,
     )
     direct = trainer_class is NPE
 
@@ -30,17 +34,16 @@ def fit_with_sbi(problem: Problem, trainer_class: Any, network: Any, num_rounds:
         return trainer.build_posterior()
 
     def infer(x_o: Array, num_draws: int, rng: Rng) -> Posterior:
-        x = as_tensor(x_o[None])
+        x = as_tensor(x_o[None]).to(device)
         limit = {"max_sampling_time": MAX_SAMPLING_SECONDS} if direct else {}
-        draws = (
-            posterior.sample((num_draws,), x, show_progress_bars=False, **limit).double().numpy()
-        )
+        draws = posterior.sample((num_draws,), x, show_progress_bars=False, **limit)
         # MCMC returns chain after chain, and single precision can round past a bound.
-        draws = rng.permutation(draws).clip(prior.low, prior.high)
+        draws = rng.permutation(draws.double().numpy(force=True)).clip(prior.low, prior.high)
         if not direct:
             return Posterior(draws)
         return Posterior(
-            draws, log_prob=lambda theta: posterior.log_prob(as_tensor(theta), x).numpy()
+            draws,
+            log_prob=lambda theta: posterior.log_prob(as_tensor(theta).to(x), x).numpy(force=True),
         )
 
     first_size, *later_sizes = problem.round_sizes(num_rounds)
@@ -52,13 +55,15 @@ def fit_with_sbi(problem: Problem, trainer_class: Any, network: Any, num_rounds:
     return infer
 
 
-def _single_precision(value: Any) -> Any:
+def _single_precision(value: Any, device: str) -> Any:
     """sbi refuses priors of doubles."""
     if isinstance(value, torch.Tensor):
-        return value.float()
+        return value.to(device, torch.float32)
     if isinstance(value, Distribution):
         value = copy.copy(value)
-        vars(value).update({name: _single_precision(part) for name, part in vars(value).items()})
+        vars(value).update(
+            {name: _single_precision(part, device) for name, part in vars(value).items()}
+        )
     return value
 
 

@@ -15,10 +15,8 @@ from torch import Tensor, nn
 from sbibench.arrays import Array, Rng
 from sbibench.method import Infer, Posterior, Problem, drop_failed, method
 from sbibench.neural.likelihood import LikelihoodNetwork
-from sbibench.neural.networks import as_tensor
 from sbibench.neural.posterior import PosteriorNetwork
 from sbibench.neural.trainer import train
-from sbibench.neural.validity import fit_log_success
 
 # The kernel sums Gaussians of these variances: BayesFlow's, less the eight that are flat or zero
 # between standardised summaries.
@@ -32,9 +30,7 @@ def fit(
 ) -> Infer:
     simulations = problem.simulate_from_prior(problem.budget)
     theta, x = drop_failed(*simulations)
-    # More summaries than data values could not be Gaussian.
-    summary_dim = min(problem.data.dim, 2 * problem.prior.dim + 2)
-    q = PosteriorNetwork(problem, theta, x, width, summary_dim)
+    q = PosteriorNetwork(problem, theta, x, width, summary_dim=2 * problem.prior.dim + 2)
     likelihood = LikelihoodNetwork(problem, theta, x, width)
 
     def loss(z: Tensor, y: Tensor, cells: Tensor) -> Tensor:
@@ -42,16 +38,15 @@ def fit(
 
     def penalty(share_done: float, z: Tensor, y: Tensor, cells: Tensor) -> Tensor:
         summaries = q.summary(y[:MMD_ROWS])
-        normal = as_tensor(problem.rng.standard_normal(summaries.shape))
-        return mmd_weight * squared_mmd(summaries, normal)
+        return mmd_weight * squared_mmd(summaries, torch.randn_like(summaries))
 
     data = *q.encode(theta, x), likelihood.encode(theta, x)[1]
-    train(nn.ModuleList([q, likelihood]), loss, data, problem.rng, effort=effort, penalty=penalty)
-    log_success = fit_log_success(problem, *simulations)
+    train(problem, nn.ModuleList([q, likelihood]), loss, data, effort, penalty)
+    likelihood_of = likelihood.completed(problem, *simulations, effort)
 
     def infer(x_o: Array, num_draws: int, rng: Rng) -> Posterior:
         posterior = q.infer(x_o, num_draws, rng)
-        return replace(posterior, log_likelihood=likelihood.given(x_o, log_success))
+        return replace(posterior, log_likelihood=likelihood_of(x_o))
 
     return infer
 
@@ -61,7 +56,7 @@ def squared_mmd(first: Tensor, second: Tensor) -> Tensor:
 
     def mean_kernel(a: Tensor, b: Tensor) -> Tensor:
         squared = a.square().sum(1, keepdim=True) + b.square().sum(1) - 2 * a @ b.T
-        exponent = squared / (-2 * KERNEL_VARIANCES[:, None, None])
+        exponent = squared / (-2 * KERNEL_VARIANCES.to(a)[:, None, None])
         return exponent.clamp(-30, 0).exp().mean() * len(KERNEL_VARIANCES)
 
     return mean_kernel(first, first) + mean_kernel(second, second) - 2 * mean_kernel(first, second)

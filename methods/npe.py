@@ -11,11 +11,14 @@ from sbibench.neural.trainer import train
 
 @method(amortized=True)
 def fit(problem: Problem, *, width: int = 64, effort: float = 1.0) -> Infer:
-    return learn(problem, *problem.simulate_from_prior(problem.budget), width, effort)
+    theta, x = problem.simulate_from_prior(problem.budget)
+    return trained_network(problem, theta, x, effort, width).infer
 
 
-def learn(problem: Problem, theta: Array, x: Array, width: int, effort: float) -> Infer:
+def trained_network(
+    problem: Problem, theta: Array, x: Array, effort: float, width: int
+) -> PosteriorNetwork:
     theta, x = drop_failed(theta, x)
     q = PosteriorNetwork(problem, theta, x, width)
-    train(q, q.loss, q.encode(theta, x), problem.rng, effort=effort)
-    return q.infer
+    train(problem, q, q.loss, q.encode(theta, x), effort)
+    return q

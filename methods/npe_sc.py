@@ -42,17 +42,19 @@ def fit(
             return 0.0
         z, y, x = z[:CONSISTENCY_ROWS], y[:CONSISTENCY_ROWS], x[:CONSISTENCY_ROWS]
         z = torch.cat([z[None], q.sample(y, num_draws - 1, problem.rng)])  # (K, rows, dim_theta)
-        flat = z.flatten(0, 1).double().numpy()
-        log_joint = prior.log_prob_unbounded(flat) + problem.log_likelihood(
-            prior.transform.inverse(flat), np.tile(x.numpy(), (num_draws, 1))
+        flat = z.flatten(0, 1).double().numpy(force=True)
+        log_joint = q.log_prior(flat) + problem.log_likelihood(
+            prior.scaling.inverse(flat), np.tile(x.numpy(force=True), (num_draws, 1))
         )
-        variance = finite_variance(as_tensor(log_joint).view(num_draws, -1) - q.log_prob(z, y))
+        variance = finite_variance(
+            as_tensor(log_joint).to(z).view(num_draws, -1) - q.log_prob(z, y)
+        )
         return (
             weight * (variance / variance.detach().clamp(1).sqrt() if damped else variance).mean()
         )
 
     data = *q.encode(theta, x), torch.as_tensor(x)
-    train(q, lambda z, y, x: q.loss(z, y), data, problem.rng, effort=effort, penalty=inconsistency)
+    train(problem, q, lambda z, y, x: q.loss(z, y), data, effort, inconsistency)
     return q.infer
 
 

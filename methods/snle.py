@@ -4,6 +4,9 @@ Each round simulates from the last round's posterior. NLE's loss needs no correc
 likelihood is the same under any proposal.
 """
 
+from functools import partial
+
+from sbibench.likelihood_posterior import find_sampler
 from sbibench.method import Infer, Problem, method
 
 from ._rounds import in_rounds
@@ -11,5 +14,13 @@ from .nle import learn
 
 
 @method(amortized=False)
-def fit(problem: Problem, *, num_rounds: int = 5, width: int = 64, effort: float = 1.0) -> Infer:
-    return in_rounds(problem, learn, num_rounds, width, effort)
+def fit(
+    problem: Problem,
+    *,
+    num_rounds: int = 5,
+    sampler: str = "smc",
+    width: int = 64,
+    effort: float = 1.0,
+) -> Infer:
+    learn_round = partial(learn, width=width, sampler=find_sampler(sampler))
+    return in_rounds(problem, learn_round, num_rounds, effort)

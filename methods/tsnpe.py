@@ -12,7 +12,7 @@ from sbibench.method import Infer, Problem, method
 from sbibench.smc import sample_posterior
 
 from ._rounds import in_rounds
-from .npe import learn
+from .npe import trained_network
 
 # The region's edge falls as q to this power: steeply, but so that tempering can find the region.
 STEEPNESS = 10
@@ -38,4 +38,7 @@ def fit(
 
         return sample_posterior(log_inside, problem.prior, size, problem.rng).draws
 
-    return in_rounds(problem, learn, num_rounds, width, effort, from_truncated_prior)
+    def learn(problem: Problem, theta: Array, x: Array, effort: float) -> Infer:
+        return trained_network(problem, theta, x, effort, width).infer
+
+    return in_rounds(problem, learn, num_rounds, effort, from_truncated_prior)

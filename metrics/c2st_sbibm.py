@@ -18,6 +18,10 @@ MAX_DRAWS = 10_000
 
 @metric(ideal=0.5)
 def score(draws: Array, reference: Array, rng: Rng) -> float:
+    return fold_accuracies(draws, reference, rng, slice(None)).mean()
+
+
+def fold_accuracies(draws: Array, reference: Array, rng: Rng, which: slice) -> Array:
     size = min(len(draws), len(reference), MAX_DRAWS)
     draws, reference = thinned(draws, size, rng), thinned(reference, size, rng)
     merge_copies(draws, "draws")  # refuses sets that cannot fill the folds
@@ -34,5 +38,5 @@ def score(draws: Array, reference: Array, rng: Rng) -> float:
     classifier = MLPClassifier((10 * draws.shape[1],) * 2, max_iter=10_000, random_state=1)
     labels = np.repeat([0, 1], size)
     return cross_val_score(
-        classifier, standard.astype(np.float32), labels, cv=folds, error_score="raise"
-    ).mean()
+        classifier, standard.astype(np.float32), labels, cv=folds[which], error_score="raise"
+    )

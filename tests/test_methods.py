@@ -11,12 +11,24 @@ from sbibench.methods.npe_sc import finite_variance
 from sbibench.metrics import c2st
 from sbibench.plugins import load_task
 from sbibench.reference import certified_reference
-from toy_tasks import Binary, Conjugate, ConstantColumn, Counts, Failing, Points, Positive, fitted
+from toy_tasks import (
+    Binary,
+    CauchyPrior,
+    Conjugate,
+    ConstantColumn,
+    Counts,
+    Decades,
+    Distracted,
+    Failing,
+    Points,
+    Positive,
+    fitted,
+)
 
 NEURAL = ["npe", "nle", "nre", "snpe", "snle", "jana", "npe_sc"]
 
 
-@pytest.mark.parametrize("method", [*NEURAL, "npe_is", "snre", "tsnpe"])
+@pytest.mark.parametrize("method", [*NEURAL, "npe_is", "snre", "tsnpe", "fmpe"])
 def test_a_conjugate_posterior_and_its_evidence(method, rng):
     task = Conjugate()
     fit = fitted(method, task, 3000, rng, task.x_o, effort=0.4)
@@ -32,10 +44,12 @@ def test_a_conjugate_posterior_and_its_evidence(method, rng):
     assert (fit.costs["likelihood_evaluations"] > 0) == (method in ("npe_sc", "npe_is"))
 
 
-@pytest.mark.parametrize("method", ["rej_abc", "smc_abc", "prior", "exact", *NEURAL])
+@pytest.mark.parametrize(
+    "method", ["rej_abc", "smc_abc", "histogram", "prior", "exact", "fmpe", *NEURAL]
+)
 def test_densities_integrate_to_one_in_the_tasks_units(method, rng):
     task, x_o = load_task("bump_hunt"), np.round(50 / np.sqrt(np.linspace(0.1, 1, 50)))
-    settings = {"effort": 0.1} if method in NEURAL else {}
+    settings = {"effort": 0.1} if method in [*NEURAL, "fmpe"] else {}
     posterior = fitted(method, task, 200, rng, x_o, **settings).posterior(x_o, 2000, rng)
     # Nodes crowd towards the box's edges, where a density may pile up.
     edges = (1 - np.cos(np.linspace(0, np.pi, 301))) / 2
@@ -50,7 +64,18 @@ def test_densities_integrate_to_one_in_the_tasks_units(method, rng):
     ("method", "task"),
     [
         *(("nle", task) for task in (Counts(), Binary(), Positive(), Points(), ConstantColumn())),
-        *((method, Failing()) for method in ("npe", "nle", "nre", "jana", "snpe", "snle")),
+        *(
+            (method, Failing())
+            for method in ("npe", "nle", "nre", "jana", "snpe", "snle", "histogram")
+        ),
+        *(
+            (m, task)
+            for m in ("npe", "nle", "nre")
+            for task in (CauchyPrior(), Decades(), Distracted())
+        ),
+        ("nre", Points()),
+        ("fmpe", Points()),
+        ("histogram", Points()),
         ("jana", Counts()),
         ("npe", Points()),
         ("npe", ConstantColumn()),
@@ -63,7 +88,7 @@ def test_awkward_data_keeps_the_true_measure(method, task, rng):
     inputs = fit.for_observation(task.x_o, None, 4000, rng).values
     assert inputs["draws"].mean() == pytest.approx(mean, abs=0.25 * sd)
     assert inputs["draws"].std() == pytest.approx(sd, rel=0.2)
-    if method != "nre":
+    if method not in ("nre", "histogram"):
         assert inputs["log_evidence"] == pytest.approx(log_evidence, abs=0.25)
 
 
@@ -132,6 +157,11 @@ def test_the_problem_enforces_the_rules(rng):
             action()
 
 
+def answering(posterior, rng):
+    problem = Problem(Counts(), Simulations.from_prior(Counts(), 1, rng), rng)
+    return Fitted(Counts(), problem, lambda *_: posterior, 0.0)
+
+
 @pytest.mark.parametrize(
     ("draws", "message"),
     [
@@ -141,7 +171,7 @@ def test_the_problem_enforces_the_rules(rng):
     ],
 )
 def test_bad_draws_are_refused(draws, message, rng):
-    fit = Fitted(Counts(), None, lambda *_: Posterior(draws), 0.0)
+    fit = answering(Posterior(draws), rng)
     with pytest.raises(Exception, match=message):
         fit.posterior(Counts.x_o, 10, rng)
 
@@ -153,13 +183,13 @@ def test_a_density_cannot_spoil_the_draws(rng):
 
     posterior = Posterior(np.ones((10, 1)), log_prob=in_place)
     with pytest.raises(InferenceError, match="shape"):
-        Fitted(Counts(), None, lambda *_: posterior, 0.0).for_observation(Counts.x_o, None, 10, rng)
+        answering(posterior, rng).for_observation(Counts.x_o, None, 10, rng)
     assert (posterior.draws == 1).all()
 
 
 def test_a_methods_weights_are_honoured(rng):
     weighted = Posterior(np.array([[1.0], [3.0]]), weights=np.array([3, 1]))
-    draws = Fitted(Counts(), None, lambda *_: weighted, 0.0).posterior(Counts.x_o, 100, rng).draws
+    draws = answering(weighted, rng).posterior(Counts.x_o, 100, rng).draws
     assert draws.mean() == 1.5
 
 

@@ -1,7 +1,8 @@
 """Small tasks with known answers."""
 
 import numpy as np
-from scipy.stats import norm, poisson
+import torch
+from scipy.stats import cauchy, norm, poisson
 
 from sbibench import priors
 from sbibench.arrays import log_normal
@@ -91,6 +92,12 @@ class Positive(OneParameter):
         return (norm.logpdf(np.log(x), 3 * theta) - np.log(x))[:, 0]
 
 
+class Decades(Positive):
+    """Declared as real, so nothing says that it needs a logarithm."""
+
+    data = Data((1,))
+
+
 class Points(OneParameter):
     data, x_o = Data((5, 1), structure="set"), np.array([10.0, 25.0, 5.0, 18.0, 20.0])
 
@@ -109,3 +116,40 @@ class ConstantColumn(OneParameter):
 
     def log_likelihood(self, theta, x):
         return norm.logpdf(x[:, 0], theta[:, 0], 0.5)
+
+
+class CauchyNoise(OneParameter):
+    data, x_o = Data((3,)), np.array([1.2e-9, 0.9e-9, 40e-9])
+
+    def simulate(self, theta, rng):
+        return 1e-9 * (theta + 0.3 * rng.standard_cauchy((len(theta), 3)))
+
+    def log_likelihood(self, theta, x):
+        return cauchy.logpdf(x, 1e-9 * theta, 0.3e-9).sum(1)
+
+
+class CauchyPrior(OneParameter):
+    """The posterior lies within the quadrature's grid."""
+
+    prior, x_o = priors.Prior(torch.distributions.Cauchy(torch.ones(1), 1.0)), np.array([2.0])
+
+    def simulate(self, theta, rng):
+        return rng.normal(theta, 0.4)
+
+    def log_likelihood(self, theta, x):
+        return norm.logpdf(x, theta, 0.4)[:, 0]
+
+
+class Distracted(OneParameter):
+    """The first column is noise, but the same noise as in the second. The last 20 are idle."""
+
+    data, x_o = Data((22,)), np.array([1.0, 3.0, *np.linspace(-1.5, 1.5, 20)])
+
+    def simulate(self, theta, rng):
+        x = rng.standard_normal((len(theta), 22))
+        x[:, 1] = theta[:, 0] + x[:, 0] + 0.3 * x[:, 1]
+        return x
+
+    def log_likelihood(self, theta, x):
+        noise = norm.logpdf(np.delete(x, 1, axis=1)).sum(1)
+        return norm.logpdf(x[:, 1], theta[:, 0] + x[:, 0], 0.3) + noise

@@ -18,6 +18,7 @@ RUN_OPTIONS = {
     "observations": "1,2,3",
     "observation_set": "own|sbibm",
     "sbibm_wheel": "FILE",
+    "device": "cpu|cuda",
     "out": "DIR",
 }
 

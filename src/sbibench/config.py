@@ -96,10 +96,14 @@ def complete(given: Mapping[str, Any]) -> dict[str, Any]:
 
 def choices(config: Mapping[str, Any], kind: str) -> list[Choice]:
     variants = _variants(config, kind)
-    return [
+    chosen = [
         variants.get(label) or Choice(label, plugins.find(kind, label), {})
         for label in config[f"{kind}s"]
     ]
+    if kind == "method" and config["device"] != "cpu":
+        for choice in chosen:
+            choice.settings.setdefault("device", config["device"])
+    return chosen
 
 
 def _variants(config: Mapping[str, Any], kind: str) -> dict[str, Choice]:
@@ -120,8 +124,9 @@ def _variants(config: Mapping[str, Any], kind: str) -> dict[str, Choice]:
 
 
 def _typed(plugin: Plugin, key: str, value: Any) -> tuple[str, Any]:
-    name = choose(f"setting of {plugin.name}", key, plugin.settings)
-    wanted = plugin.settings[name]
+    settings = {"device": str} | plugin.settings
+    name = choose(f"setting of {plugin.name}", key, settings)
+    wanted = settings[name]
     if wanted is int:
         value = _normal(value, {"type": "integer"})
     if wanted is float and type(value) is int:
@@ -157,7 +162,8 @@ def _normal(value: Any, rule: Mapping[str, Any]) -> Any:
         }
     if rule.get("format") == "path" and isinstance(value, int | float):
         return str(value)
-    return value.strip().lower() if "enum" in rule and isinstance(value, str) else value
+    is_name = "enum" in rule or rule.get("format") == "name"
+    return value.strip().lower() if is_name and isinstance(value, str) else value
 
 
 def _number(value: Any) -> Any:

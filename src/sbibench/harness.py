@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from sbibench.arrays import Array, Rng, draw_seed, stream
+from sbibench.devices import CPU, checked_device, seeded_torch
 from sbibench.errors import InferenceError
 from sbibench.method import TRUE_LIKELIHOOD, Infer, LogDensity, Posterior, Problem, Simulations
 from sbibench.plugins import find
@@ -55,7 +56,7 @@ class Fitted:
     def posterior(self, x_o: Array, num_draws: int, rng: Rng) -> Posterior:
         """Checked draws of equal weight."""
         start = time.perf_counter()
-        with _seeded_globals(rng):
+        with _seeded_globals(rng, torch.device(self.problem.device)):
             posterior = self.infer(x_o.copy(), num_draws, rng)
         self.sample_seconds += time.perf_counter() - start
         draws, prior = checked_draws(posterior.draws, "method's draws"), self.task.prior
@@ -109,14 +110,18 @@ def fit_method(
     x_o: Array | None = None,
     **settings: Any,
 ) -> Fitted:
-    """`simulations` sets the budget; a control needs none. A sequential method needs `x_o`."""
+    """`simulations` sets the budget; a control needs none. A sequential method needs `x_o`.
+
+    Every method takes the setting `device`, and finds it as `problem.device`.
+    """
     simulations = simulations or Simulations(*np.empty((2, 0, 0)))
     plugin = find("method", name)
     permissions, fit = plugin.declared, plugin.load()
     visible = None if permissions.pop("amortized") else x_o
-    problem = Problem(task, simulations, rng, visible, **permissions)
+    device = CPU if "device" in plugin.settings else checked_device(settings.pop("device", "cpu"))
+    problem = Problem(task, simulations, rng, visible, device=str(device), **permissions)
     start = time.perf_counter()
-    with _seeded_globals(rng):
+    with _seeded_globals(rng, device):
         infer = fit(problem, **settings)
     return Fitted(task, problem, infer, time.perf_counter() - start - problem.simulator_seconds)
 
@@ -139,12 +144,10 @@ def _guarded(log_density: LogDensity | None) -> LogDensity | None:
 
 
 @contextmanager
-def _seeded_globals(rng: Rng) -> Iterator[None]:
+def _seeded_globals(rng: Rng, device: torch.device = CPU) -> Iterator[None]:
     """torch initialises networks from its global generator, and other libraries use theirs."""
     states = random.getstate(), np.random.get_state()  # noqa: NPY002
-    with torch.random.fork_rng(devices=[]):
-        seed = draw_seed(rng)
-        torch.default_generator.manual_seed(seed)
+    with seeded_torch(seed := draw_seed(rng), device):
         random.seed(seed)
         np.random.seed(seed)  # noqa: NPY002
         try:

@@ -76,7 +76,9 @@ class Problem:
         *,
         uses_likelihood: bool = False,
         control: bool = False,
+        device: str = "cpu",
     ) -> None:
+        self.device = device  # for torch
         self.prior, self.data, self.budget = task.prior, task.data, len(shared.theta)
         self.rng, self._simulator_rng = rng.spawn(2)
         self.num_simulations = self.num_likelihood_evaluations = 0

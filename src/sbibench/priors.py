@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from torch import distributions
 
 from sbibench.arrays import Array, Rng, draw_seed, stream
+from sbibench.devices import seeded_torch
 from sbibench.errors import InputError
 from sbibench.transforms import ParameterTransform
 
@@ -25,11 +26,13 @@ class Prior:
         self.low, self.high = _bounds(distribution.support, self.dim)
         draws = self._draw(10_000, stream("prior scale"))
         self._dtype, self._typical = draws.dtype, draws[0].numpy()
-        self.transform = ParameterTransform(self.low, self.high, draws.double().numpy())
+        described = self.low, self.high, draws.double().numpy()
+        self.transform = ParameterTransform(*described)  # onto unbounded space, for samplers
+        # For networks. A simulator is smooth in a uniform parameter, not in its probit.
+        self.scaling = ParameterTransform(*described, straight=_is_uniform(*described))
 
     def _draw(self, num_draws: int, rng: Rng) -> torch.Tensor:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(draw_seed(rng))
+        with seeded_torch(draw_seed(rng)):
             return self.distribution.sample((num_draws,))
 
     def sample(self, num_draws: int, rng: Rng) -> Array:
@@ -49,10 +52,12 @@ class Prior:
         """The prior's density in the space of `transform`."""
         return self.log_prob(self.transform.inverse(z)) - self.transform.log_det(z)
 
-    def in_task_units(self, log_density: Callable[[Array], Array], theta: Array) -> Array:
+    def in_task_units(
+        self, transform: ParameterTransform, log_density: Callable[[Array], Array], theta: Array
+    ) -> Array:
         """A log density over the space of `transform`, as one over θ (n, dim)."""
-        z = self.transform.forward(theta)
-        return np.where(self.contains(theta), log_density(z) + self.transform.log_det(z), -np.inf)
+        z = transform.forward(theta)
+        return np.where(self.contains(theta), log_density(z) + transform.log_det(z), -np.inf)
 
 
 def _bounds(support: object, dim: int) -> tuple[Array, Array]:
@@ -65,6 +70,13 @@ def _bounds(support: object, dim: int) -> tuple[Array, Array]:
         raise InputError(f"A prior's support must be a product of real intervals, not {support}.")
     low, high = getattr(support, "lower_bound", -np.inf), getattr(support, "upper_bound", np.inf)
     return np.full(dim, _double(low).numpy()), np.full(dim, _double(high).numpy())
+
+
+def _is_uniform(low: Array, high: Array, draws: Array) -> Array:
+    bounded, levels = np.isfinite(low) & np.isfinite(high), np.linspace(0.05, 0.95, 19)
+    shares = (np.quantile(draws, levels, axis=0) - low)[:, bounded] / (high - low)[bounded]
+    bounded[bounded] = np.abs(shares - levels[:, None]).max(0) < 0.03
+    return bounded
 
 
 def _double(values: ArrayLike) -> torch.Tensor:

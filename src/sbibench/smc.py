@@ -78,6 +78,13 @@ def sample_posterior(
     )
 
 
+def checked_log_likelihood(log_likelihood: LogLikelihood, theta: Array) -> Array:
+    values = np.asarray(log_likelihood(theta), dtype=float)
+    for culprit in theta[~(values < np.inf)][:1]:
+        raise InferenceError(f"The log likelihood is NaN or +∞ at θ = {culprit}.")
+    return values
+
+
 @dataclass
 class _Particles:
     z: Array  # (n, dim_theta), in unbounded space
@@ -107,11 +114,7 @@ class _Target:
     def evaluate(self, z: Array) -> _Particles:
         theta = self.prior.transform.inverse(z)
         log_prior = self.prior.log_prob(theta) - self.prior.transform.log_det(z)
-        log_likelihood = np.asarray(self.log_likelihood(theta), dtype=float)
-        if not (log_likelihood < np.inf).all():
-            culprit = theta[~(log_likelihood < np.inf)][0]
-            raise InferenceError(f"The log likelihood is NaN or +∞ at θ = {culprit}.")
-        return _Particles(z, log_prior, log_likelihood)
+        return _Particles(z, log_prior, checked_log_likelihood(self.log_likelihood, theta))
 
     def initial_particles(self, size: int, rng: Rng) -> _Particles:
         """Prior draws that have a positive likelihood: at least half of `size`, if possible."""

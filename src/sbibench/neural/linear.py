@@ -26,3 +26,15 @@ def shrunk_covariance(residuals: Array) -> Array:
     noise = (((standard**2).T @ standard**2 / size - correlation**2) * off_diagonal).sum() / size
     kept = np.clip(1 - noise / max((correlation**2).sum(), 1e-12), 0, 0.999)
     return (kept * correlation + np.eye(dim)) * np.outer(sd, sd)
+
+
+def whitening_of(residuals: Array) -> Array:
+    """The lower-triangular W (dim, dim) that makes `residuals @ W.T` white."""
+    return np.tril(np.linalg.inv(np.linalg.cholesky(shrunk_covariance(residuals))))
+
+
+def linear_gaussian(y: Array, x: Array) -> tuple[Array, Array, Array]:
+    """Slope, intercept and W, such that (y − x @ slope − intercept) @ W.T is white."""
+    slope = ridge_regression(y - y.mean(0), x - x.mean(0))
+    intercept = y.mean(0) - x.mean(0) @ slope
+    return slope, intercept, whitening_of(y - x @ slope - intercept)

@@ -32,13 +32,45 @@ def zeroed(layer: nn.Linear) -> nn.Linear:
     return layer
 
 
+def linear_layer(slope: Array, intercept: Array) -> nn.Linear:
+    """Starts as x ↦ x @ slope + intercept."""
+    layer = nn.Linear(*slope.shape)
+    layer.load_state_dict({"weight": as_tensor(slope.T), "bias": as_tensor(intercept)})
+    return layer
+
+
+class Zoom(nn.Module):
+    """Standardises by the later half of the rows (n, dim), with logarithmic tails.
+
+    A sequential method's later rounds crowd around the posterior, where detail matters.
+    """
+
+    def __init__(self, rows: Array) -> None:
+        super().__init__()
+        later = rows[len(rows) // 2 :]
+        self.centre = nn.Buffer(as_tensor(later.mean(0)))
+        self.scale = nn.Buffer(as_tensor(2 * later.std(0).clip(0.01)))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return 2 * ((rows - self.centre) / self.scale).asinh()
+
+
+class _Gate(nn.Module):
+    """Multiplies one half of the features by the other, so that products are easy to learn."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        first, second = features.chunk(2, -1)
+        return nn.functional.silu(first) * second.tanh()
+
+
 def residual_network(num_inputs: int, width: int, num_blocks: int = 2) -> nn.Sequential:
-    """(..., num_inputs) → (..., width)."""
-    blocks = (
+    """(..., num_inputs) → (..., width). The first block is gated."""
+    gated = Residual(nn.Linear(width, 2 * width), _Gate(), nn.Linear(width, width))
+    plain = (
         Residual(nn.SiLU(), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, width))
-        for _ in range(num_blocks)
+        for _ in range(num_blocks - 1)
     )
-    return nn.Sequential(nn.Linear(num_inputs, width), *blocks)
+    return nn.Sequential(nn.Linear(num_inputs, width), gated, *plain)
 
 
 class DeepSet(nn.Module):
@@ -53,7 +85,7 @@ class DeepSet(nn.Module):
         return self.per_point(x.unflatten(-1, (-1, self.point_dim))).mean(-2)
 
 
-def summary_network(data: Data, num_outputs: int, width: int) -> nn.Module:
+def summary_network(data: Data, num_outputs: int, width: int) -> nn.Sequential:
     """(n, dim_x) → (n, num_outputs), with the symmetry that the data declares."""
     if data.structure == "set":
         body = nn.Sequential(DeepSet(data.point_dim, width), residual_network(width, width, 1))
@@ -73,10 +105,7 @@ class LinearStartSummary(nn.Module):
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov((centred @ basis).T)))
         # The floor keeps a direction that hardly varies from being blown up.
         projection = basis @ (axes / np.sqrt(variances.clip(0.05))) @ axes.T
-        self.linear = nn.Linear(y.shape[1], num_outputs)
-        self.linear.load_state_dict(
-            {"weight": as_tensor(projection.T), "bias": as_tensor(-y.mean(0) @ projection)}
-        )
+        self.linear = linear_layer(projection, -y.mean(0) @ projection)
         self.correction = nn.Sequential(
             residual_network(y.shape[1], width), zeroed(nn.Linear(width, num_outputs))
         )

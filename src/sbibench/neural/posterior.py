@@ -1,7 +1,9 @@
-"""A network for the posterior q(θ | x), over the prior's unbounded space."""
+"""A network for the posterior q(θ | x), on the prior's support."""
 
 from functools import partial
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
 from sbibench.arrays import Array, Rng
@@ -14,9 +16,7 @@ from sbibench.neural.networks import (
     evaluate,
     summary_network,
 )
-from sbibench.transforms import DataTransform
-
-NUM_COMPONENTS = 8
+from sbibench.neural.screening import DataInput
 
 
 class PosteriorNetwork(nn.Module):
@@ -31,8 +31,10 @@ class PosteriorNetwork(nn.Module):
         """With `summary_dim`, q sees the data only through that many learned summaries."""
         super().__init__()
         self.prior, data = problem.prior, problem.data
-        self.data_transform = DataTransform.fit(data.values, x, data.point_dim)
-        z, y = self.prior.transform.forward(theta), self.data_transform.forward(x)
+        self.input = DataInput(problem, theta, x)
+        z, y = self.prior.scaling.forward(theta), self.input(x)
+        # More summaries than data values could not be Gaussian.
+        summary_dim = summary_dim and min(summary_dim, y.shape[1])
         self.summary: nn.Module
         if data.structure == "set":
             self.summary = (
@@ -45,13 +47,20 @@ class PosteriorNetwork(nn.Module):
                 LinearStartSummary(z, y, summary_dim, width) if summary_dim else nn.Identity()
             )
         context = evaluate(self.summary, y)
-        self.density = ConditionalDensity(self.prior.dim, context.shape[1], width, NUM_COMPONENTS)
+        num_components = int(np.clip(48 // self.prior.dim, 8, 16))
+        self.density = ConditionalDensity(
+            self.prior.dim, context.shape[1], width, num_components, self.prior.scaling.straight
+        )
         if data.structure == "vector":
             self.density.start_linear(z, context)
 
+    def log_prior(self, z: Array) -> Array:
+        """The prior's density of z (n, dim_theta)."""
+        return self.prior.log_prob(self.prior.scaling.inverse(z)) - self.prior.scaling.log_det(z)
+
     def encode(self, theta: Array, x: Array) -> tuple[Tensor, Tensor]:
         """z (n, dim_theta) and y (n, dim_x)."""
-        z, y = self.prior.transform.forward(theta), self.data_transform.forward(x)
+        z, y = self.prior.scaling.forward(theta), self.input(x)
         return as_tensor(z), as_tensor(y)
 
     def log_prob(self, z: Tensor, y: Tensor) -> Tensor:
@@ -64,13 +73,14 @@ class PosteriorNetwork(nn.Module):
     def sample(self, y: Tensor, num_draws: int, rng: Rng) -> Tensor:
         """(n, dim_x) → z (num_draws, n, dim_theta), without a gradient."""
         shape = (num_draws, len(y), self.prior.dim)
-        uniform, normal = as_tensor(rng.random(shape)), as_tensor(rng.standard_normal(shape))
-        return self.density.sample(self.summary(y), uniform, normal)
+        return self.density.sample(
+            self.summary(y), torch.as_tensor(rng.random((2, *shape)), device=y.device)
+        )
 
     def infer(self, x_o: Array, num_draws: int, rng: Rng) -> Posterior:
-        y = as_tensor(self.data_transform.forward(x_o[None]))
+        y = as_tensor(self.input(x_o[None]))
         log_density = partial(evaluate, lambda z: self.log_prob(z, y))
         return Posterior(
-            self.prior.transform.inverse(self.sample(y, num_draws, rng)[:, 0].double().numpy()),
-            log_prob=partial(self.prior.in_task_units, log_density),
+            self.prior.scaling.inverse(self.sample(y, num_draws, rng)[:, 0].double().numpy()),
+            log_prob=partial(self.prior.in_task_units, self.prior.scaling, log_density),
         )

@@ -10,12 +10,16 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from torch.optim.adamw import adamw
 
 from sbibench.arrays import Rng
+from sbibench.devices import seeded_torch
 from sbibench.errors import InferenceError
+from sbibench.method import Problem
 from sbibench.progress import progress
 
 LEARNING_RATE = 1e-2
 MAX_GRADIENT_NORM = 2.0
 WARM_UP_STEPS = 50
+# At first only biases and gates move. They mend a linear start, and are too few to overfit.
+VECTOR_STEPS = 100
 NUM_CHECKS = 60
 PATIENCE = 15  # in checks
 MAX_SKIPPED_STEPS = 50
@@ -24,11 +28,10 @@ VALIDATION_STRIDE = 10
 
 
 def train(
+    problem: Problem,
     network: nn.Module,
     loss: Callable[..., Tensor],
     data: Sequence[Tensor],
-    rng: Rng,
-    *,
     effort: float = 1.0,
     penalty: Callable[..., Tensor | float] | None = None,
 ) -> None:
@@ -36,7 +39,11 @@ def train(
 
     `penalty(share_done, *batch)` is a scalar that is added in training and not in validation.
     Steps and batches grow with the data, weight decay shrinks, and `effort` multiplies the steps.
+    The network trains on `problem.device`, and returns to the CPU.
     """
+    rng, device = problem.rng, torch.device(problem.device)
+    network.to(device)
+    data = [column.to(device) for column in data]
     held_out = np.arange(len(data[0])) % VALIDATION_STRIDE == 0
     growth = (len(held_out) / 1000) ** 0.3
     num_steps, batch_size = math.ceil(1500 * growth * effort), round(128 * growth)
@@ -51,7 +58,9 @@ def train(
     @torch.no_grad()
     def validation_loss() -> float:
         optimiser.swap_in_average()
-        value = torch.cat([loss(*batch) for batch in validation]).mean().item()
+        # A loss that is random gets the same noise in every check.
+        with seeded_torch(0, device):
+            value = torch.cat([loss(*batch) for batch in validation]).mean().item()
         optimiser.swap_in_average()
         return value if math.isfinite(value) else math.inf
 
@@ -64,7 +73,8 @@ def train(
         if penalty is not None:
             objective = objective + penalty(step / num_steps, *batch)
         decay = (1 + math.cos(math.pi * step / num_steps)) / 2
-        optimiser.step(objective, LEARNING_RATE * min(step / WARM_UP_STEPS, 1) * decay)
+        rate = LEARNING_RATE * min(step / WARM_UP_STEPS, 1) * decay
+        optimiser.step(objective, rate, vectors_only=step <= min(VECTOR_STEPS, num_steps / 3))
         if step % check_every == 0 or step == num_steps:
             if (current := validation_loss()) < best_loss:
                 best_loss, best_weights, best_step = current, optimiser.average.clone(), step
@@ -73,6 +83,7 @@ def train(
     if best_loss == math.inf:
         raise InferenceError("Training diverged: the validation loss was never finite.")
     optimiser.weights.copy_(best_weights)
+    network.cpu()
 
 
 def _batches(rows: np.ndarray, batch_size: int, rng: Rng) -> Iterator[Tensor]:
@@ -89,14 +100,18 @@ class _Optimiser:
     """
 
     def __init__(self, network: nn.Module, weight_decay: float) -> None:
-        self.parameters, self.weight_decay = list(network.parameters()), weight_decay
+        self.parameters = [part for part in network.parameters() if part.requires_grad]
+        self.weight_decay = weight_decay
         self.weights = parameters_to_vector(self.parameters).detach()
         vector_to_parameters(self.weights, self.parameters)
         self.average = self.weights.clone()
-        self.mean, self.mean_square = torch.zeros(2, len(self.weights))
-        self.num_steps, self.num_skipped = torch.zeros(()), 0
+        self.mean, self.mean_square = self.weights.new_zeros(2, len(self.weights))
+        self.num_steps, self.num_skipped = self.weights.new_zeros(()), 0
+        self.in_vector = parameters_to_vector(
+            torch.full_like(part, part.squeeze().ndim <= 1) for part in self.parameters
+        )
 
-    def step(self, objective: Tensor, learning_rate: float) -> None:
+    def step(self, objective: Tensor, learning_rate: float, vectors_only: bool) -> None:
         gradients = torch.autograd.grad(objective, self.parameters, materialize_grads=True)
         gradient = torch.cat([part.reshape(-1) for part in gradients])
         norm = gradient.norm().item()
@@ -106,6 +121,8 @@ class _Optimiser:
                 raise InferenceError("Training diverged: the gradient is repeatedly not finite.")
             return
         gradient *= MAX_GRADIENT_NORM / max(norm, MAX_GRADIENT_NORM)
+        if vectors_only:
+            gradient *= self.in_vector
         adamw(
             [self.weights], [gradient], [self.mean], [self.mean_square], [], [self.num_steps],
             fused=True, amsgrad=False, maximize=False, beta1=0.9, beta2=0.99, eps=1e-8,

@@ -18,7 +18,7 @@ WIDTH = 32
 
 def fit_log_success(problem: Problem, theta: Array, x: Array) -> LogDensity:
     """θ ↦ log P(success | θ), from all simulations, the failed ones included."""
-    success, transform = succeeded(x), problem.prior.transform
+    success, transform = succeeded(x), problem.prior.scaling
     if success.all():
         return lambda theta: np.zeros(len(theta))
     classifier = nn.Sequential(residual_network(problem.prior.dim, WIDTH), nn.Linear(WIDTH, 1))
@@ -27,5 +27,5 @@ def fit_log_success(problem: Problem, theta: Array, x: Array) -> LogDensity:
         return logsigmoid(sign * classifier(z)[:, 0])
 
     data = as_tensor(transform.forward(theta)), as_tensor(np.where(success, 1, -1))
-    train(classifier, lambda z, sign: -log_probability(z, sign), data, problem.rng)
+    train(problem, classifier, lambda z, sign: -log_probability(z, sign), data)
     return lambda theta: evaluate(log_probability, transform.forward(theta))

@@ -1,0 +1,31 @@
+"""The device that networks train on, and torch's random state there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from sbibench.errors import InputError
+
+CPU = torch.device("cpu")
+
+
+def checked_device(name: str) -> torch.device:
+    """A missing device is an error: falling back to the CPU would falsify the costs."""
+    try:
+        device = torch.device(str(name).strip().lower())
+        torch.zeros(1, dtype=torch.float64, device=device).item()
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"The device {name!r} cannot be used: {cause}") from error
+    return device
+
+
+@contextmanager
+def seeded_torch(seed: int, device: torch.device = CPU) -> Iterator[None]:
+    """Seeds torch's generators on the CPU and the device, and restores them afterwards."""
+    others = [] if device.type == "cpu" else [device]
+    with torch.random.fork_rng(others, device_type=device.type if others else "cuda"):
+        # `torch.manual_seed` visits every kind of accelerator, which takes too long for each draw.
+        (torch.manual_seed if others else torch.default_generator.manual_seed)(seed)
+        yield
