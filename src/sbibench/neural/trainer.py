@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -47,6 +48,7 @@ def train(
     held_out = np.arange(len(data[0])) % VALIDATION_STRIDE == 0
     growth = (len(held_out) / 1000) ** 0.3
     num_steps, batch_size = math.ceil(1500 * growth * effort), round(128 * growth)
+    num_vector_steps = min(VECTOR_STEPS, num_steps // 3)
     check_every = math.ceil(num_steps / NUM_CHECKS / effort)
     validation_rows = torch.as_tensor(rng.permutation(np.flatnonzero(held_out)))
     validation = [
@@ -56,15 +58,15 @@ def train(
     optimiser = _Optimiser(network, weight_decay=min(0.3, 200 / len(held_out)))
 
     @torch.no_grad()
-    def validation_loss() -> float:
+    def check(step: int) -> _Checkpoint:
         optimiser.swap_in_average()
         # A loss that is random gets the same noise in every check.
         with seeded_torch(0, device):
-            value = torch.cat([loss(*batch) for batch in validation]).mean().item()
+            losses = torch.cat([loss(*batch) for batch in validation])
         optimiser.swap_in_average()
-        return value if math.isfinite(value) else math.inf
+        return _Checkpoint(step, optimiser.average.clone(), losses)
 
-    best_loss, best_weights, best_step = validation_loss(), optimiser.average.clone(), 0
+    best = simple = check(0)
     batches = _batches(np.flatnonzero(~held_out), batch_size, rng)
     for step in progress(range(1, num_steps + 1), "training"):
         rows = next(batches)
@@ -74,16 +76,30 @@ def train(
             objective = objective + penalty(step / num_steps, *batch)
         decay = (1 + math.cos(math.pi * step / num_steps)) / 2
         rate = LEARNING_RATE * min(step / WARM_UP_STEPS, 1) * decay
-        optimiser.step(objective, rate, vectors_only=step <= min(VECTOR_STEPS, num_steps / 3))
+        optimiser.step(objective, rate, vectors_only=step <= num_vector_steps)
         if step % check_every == 0 or step == num_steps:
-            if (current := validation_loss()) < best_loss:
-                best_loss, best_weights, best_step = current, optimiser.average.clone(), step
-            elif step - best_step >= PATIENCE * check_every:
+            if (current := check(step)).loss < best.loss:
+                best, simple = current, current if step <= num_vector_steps else simple
+            elif step - best.step >= PATIENCE * check_every:
                 break
-    if best_loss == math.inf:
+    if best.loss == math.inf:
         raise InferenceError("Training diverged: the validation loss was never finite.")
-    optimiser.weights.copy_(best_weights)
+    # The best of many checks can be luck, so it must beat the simple start by a standard error.
+    gain = simple.losses - best.losses
+    by_luck = gain.mean() < gain.std() / math.sqrt(len(gain))
+    optimiser.weights.copy_((simple if by_luck else best).weights)
     network.cpu()
+
+
+@dataclass(frozen=True)
+class _Checkpoint:
+    step: int
+    weights: Tensor
+    losses: Tensor  # per row of the validation data
+
+    @property
+    def loss(self) -> float:
+        return self.losses.mean().nan_to_num(math.inf, math.inf, math.inf).item()
 
 
 def _batches(rows: np.ndarray, batch_size: int, rng: Rng) -> Iterator[Tensor]:
