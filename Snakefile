@@ -1,46 +1,35 @@
 """From simulators to a leaderboard: `snakemake --cores N [--configfile config/NAME.yaml]`."""
 
-import sys
-
 from sbibench import launch
+from sbibench.batches import Directives, Schedule, job_command
 
 plan = launch.plan_run(workflow.configfiles, workflow.config_settings.config)
-
-# -P keeps the working directory off the import path.
-RUN = "{params.python:q} -P -m sbibench.jobs {params.job:q}"
-
-
-def inputs_of(pattern):
-    # Names hold a digest of all that a file depends on, so time stamps have nothing to add.
-    return lambda wildcards: ancient(plan.jobs[pattern.format(**wildcards)].inputs)
-
-
-def job_of(wildcards, output):
-    return plan.jobs[output[0]].argument
+schedule = Schedule(plan)
+forcing = workflow.dag_settings and (workflow.dag_settings.forceall or workflow.dag_settings.forcerun)
+# Names hold a digest of all that a file depends on, so time stamps have nothing to add.
+timeless = list if forcing else ancient
 
 
 workdir: plan.config["out"]
 
 
-launch.claim_folder()
-
-
-wildcard_constraints:
-    task=r"\w+",
+if workflow.is_main_process:
+    launch.claim_folder()
+    launch.reopen_unfinished(schedule)
 
 
 rule report:
     input:
-        ancient(plan.targets),
+        timeless(list(schedule.batches)),
     output:
-        plan.report.output,
+        plan.report,
         launch.TABLES,
     params:
-        python=sys.executable,
-        job=lambda wildcards: plan.report.argument,
+        command=lambda wildcards: job_command({"config": plan.config, "output": plan.report}),
     default_target: True
+    localrule: True
     shell:
-        RUN
+        "{params.command}"
 
 
 include: "tasks/rules.smk"
@@ -48,9 +37,12 @@ include: "methods/rules.smk"
 include: "metrics/rules.smk"
 
 
+launch.use_conda_if_needed(workflow)
+
+
 onstart:
-    launch.lock_folder()
-    launch.clear_report(plan)
+    dag = workflow.dag
+    launch.start(schedule, [job.output[0] for job in dag.needrun_jobs() if dag.reason(job).forced])
     if workflow.local_exec:
         # Snakemake 9.27's rate limiter keeps a timer running for each finished job, which slows
         # a long grid more and more. Only a cluster needs it.

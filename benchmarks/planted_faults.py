@@ -67,7 +67,7 @@ def scores(infer, rng):
     task, x_o = Mirror(), np.array([1.0, -0.5])
     fit, reference = Fitted(task, None, infer, 0.0), posterior()(x_o, 10_000, rng)
     theta, x = task.successful_pairs(200, rng)
-    pairs = [fit.for_test_pair(*pair, 100, rng).values for pair in zip(theta, x, strict=True)]
+    pairs = [fit.for_test_pair(*pair, 100, rng).values for pair in zip(x, theta, strict=True)]
     inputs = {
         **fit.for_observation(x_o, reference.draws, 10_000, rng).values,
         **{name: np.stack([pair[name] for pair in pairs]) for name in pairs[0]},

@@ -59,6 +59,8 @@ def _single_precision(value: Any, device: str) -> Any:
     """sbi refuses priors of doubles."""
     if isinstance(value, torch.Tensor):
         return value.to(device, torch.float32)
+    if isinstance(value, list):
+        return [_single_precision(part, device) for part in value]
     if isinstance(value, Distribution):
         value = copy.copy(value)
         vars(value).update(

@@ -1,17 +1,18 @@
-"""A rule `score_NAME` for each metric of the run."""
+"""The rule that computes the run's metrics on a fit."""
 
-for metric in plan.config["metrics"]:
-    pattern = "arrays/score/{task}/{fit}/" + metric + r".{digest,\w+}.npz"
+score = Directives(schedule, "score", timeless)
 
-    rule:
-        name:
-            f"score_{metric}"
-        input:
-            inputs_of(pattern.replace(r",\w+", "")),
-        output:
-            pattern,
-        params:
-            python=sys.executable,
-            job=job_of,
-        shell:
-            RUN
+
+rule score:
+    input:
+        score.input,
+    output:
+        score.output,
+    params:
+        **score.params,
+    resources:
+        **score.resources,
+    group:
+        score.group
+    shell:
+        "{params.harness}"

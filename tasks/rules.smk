@@ -1,18 +1,23 @@
 """A rule for each kind of data that a task provides."""
 
 for kind in ("published", "observations", "reference", "test_pairs", "simulations"):
-    pattern = f"arrays/{kind}/" + "{name}.npz"
+    data = Directives(schedule, kind, timeless)
 
     rule:
         name:
             kind
         input:
-            inputs_of(pattern),
+            data.input,
         output:
-            pattern,
+            data.output,
         params:
-            python=sys.executable,
-            job=job_of,
+            **data.params,
+        resources:
+            **data.resources,
+        group:
+            data.group
+        # A cluster's nodes often cannot download.
+        localrule: kind == "published"
         priority: 2
         shell:
-            RUN
+            "{params.harness}"

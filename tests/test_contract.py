@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sbibench.contract import check_task
+from sbibench.checks.task import check_task
 from sbibench.plugins import available, load_task
 from sbibench.tasks.gaussian_linear import GaussianLinear
 from sbibench.tasks.gaussian_mixture import GaussianMixture

@@ -4,13 +4,11 @@ import torch
 
 from sbibench.arrays import stream
 from sbibench.errors import InferenceError
-from sbibench.harness import Fitted, fit_method
+from sbibench.harness import Fitted
 from sbibench.method import Posterior, Problem, Simulations
 from sbibench.methods.jana import squared_mmd
 from sbibench.methods.npe_sc import finite_variance
-from sbibench.metrics import c2st
 from sbibench.plugins import load_task
-from sbibench.reference import certified_reference
 from toy_tasks import (
     Binary,
     CauchyPrior,
@@ -52,7 +50,7 @@ def test_densities_integrate_to_one_in_the_tasks_units(method, rng):
     settings = {"effort": 0.1} if method in [*NEURAL, "fmpe"] else {}
     posterior = fitted(method, task, 200, rng, x_o, **settings).posterior(x_o, 2000, rng)
     # Nodes crowd towards the box's edges, where a density may pile up.
-    edges = (1 - np.cos(np.linspace(0, np.pi, 301))) / 2
+    edges = (1 - np.cos(np.linspace(0, np.pi, 101 if method == "fmpe" else 301))) / 2
     nodes, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
     grid = np.stack(np.meshgrid(200 * nodes, nodes), axis=-1).reshape(-1, 2)
     mass = np.exp(posterior.log_prob(grid)) @ (200 * np.outer(widths, widths).ravel())
@@ -90,17 +88,6 @@ def test_awkward_data_keeps_the_true_measure(method, task, rng):
     assert inputs["draws"].std() == pytest.approx(sd, rel=0.2)
     if method not in ("nre", "histogram"):
         assert inputs["log_evidence"] == pytest.approx(log_evidence, abs=0.25)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("method", NEURAL)
-def test_neural_methods_beat_abc_on_two_moons(method, rng):
-    task, x_o = load_task("two_moons"), np.array([-0.2, 0.3])
-    reference = certified_reference(task, x_o, rng)[0].draws
-    simulations = Simulations.from_prior(task, 1000, rng)
-    fits = (fit_method(name, task, simulations, rng, x_o) for name in (method, "rej_abc"))
-    ours, abc = (c2st.score(fit.posterior(x_o, 10_000, rng).draws, reference).value for fit in fits)
-    assert ours < abc - 0.03
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,15 @@
+import json
+import shlex
+
 import pytest
 
+from projects import write
+from sbibench import batches
 from sbibench.config import PRESETS, complete, read_config
 from sbibench.errors import InputError
 from sbibench.plan import Plan
 from sbibench.plugins import available
+from sbibench.scaffold import write_example
 
 METHOD = '''"""Mine."""
 from sbibench.method import method
@@ -109,3 +115,32 @@ def test_yaml_does_not_reinterpret_what_was_typed(tmp_path):
     for text, message in [("seeds: 1:5", "Bad `seeds`"), ("seeds: 1\nseeds: 2", "given twice")]:
         with pytest.raises(InputError, match=message):
             read(text)
+
+
+def test_a_plugins_own_files_count_as_its_code(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script, rule = write_example("method", "mine", external=True)
+    write_example("task", "decay")
+    grid = {"tasks": "decay", "methods": "mine,npe"}
+    before = outputs(**grid)
+    rule.write_text(rule.read_text().replace("nearest", "closest") + "# a comment\n")
+    write(tmp_path, {"methods/mine/__pycache__/a.pyc": "", "methods/mine.smk~": ""})
+    assert outputs(**grid) == before
+    script.write_text("pass")
+    changed = outputs(**grid) - before
+    assert changed
+    assert all("/mine/" in path for path in changed)
+    write(tmp_path, {"tasks/decay.csv": "1"})
+    assert not outputs(**grid) & before
+
+
+@pytest.mark.parametrize("max_single_fits", [0, 1000])
+def test_each_batch_finds_its_jobs(max_single_fits, monkeypatch):
+    monkeypatch.setattr(batches, "MAX_SINGLE_FITS", max_single_fits)
+    grid = {"methods": "prior,snle,npe", "seeds": "1,0", "observation_set": "sbibm"}
+    schedule = batches.Schedule(Plan(complete(grid | {"metrics": "sbc,mmd"})))
+    pooled = {len(batch.jobs) for batch in schedule.batches.values() if batch.rule == "fit_snle"}
+    assert pooled == ({1} if max_single_fits else {2})
+    for batch in schedule.batches.values():
+        order = json.loads(shlex.split(schedule.command(batch))[-1])
+        assert set(order["outputs"]) <= Plan(order["config"]).jobs.keys()

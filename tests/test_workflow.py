@@ -1,8 +1,6 @@
 """Runs Snakemake for real, on tiny grids."""
 
 import fcntl
-import json
-import re
 import shutil
 import subprocess
 import sys
@@ -11,13 +9,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from projects import TINY, run, scores, stamps
 from sbibench.config import complete
+from sbibench.errors import InferenceError
 from sbibench.folders import WORKFLOW
 from sbibench.jobs import log_file
-from sbibench.jobs.__main__ import main as run_job
+from sbibench.jobs.__main__ import main as run_batch
 from sbibench.plan import Plan
 from sbibench.report.figures import figures
 from sbibench.report.results import Results
+from sbibench.scaffold import write_example
 
 CONFIG = {
     "tasks": "two_moons",
@@ -28,33 +29,6 @@ CONFIG = {
     "num_draws": 500,
     "num_test_pairs": 20,
 }
-FRAGILE = """
-from pathlib import Path
-from sbibench.method import Posterior, method
-
-@method(amortized=True)
-def fit(problem):
-    if Path(__file__).with_name("broken").exists():
-        raise RuntimeError("=out of luck")
-    return lambda x_o, num_draws, rng: Posterior(problem.prior.sample(num_draws, rng))
-"""
-
-
-def run(folder, config, *options):
-    folder.mkdir(exist_ok=True)
-    (folder / "grid.yaml").write_text(json.dumps(config))
-    command = [sys.executable, "-m", "sbibench", "run", "--config", "grid.yaml", *options]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-
-
-def scores(folder):
-    return pd.read_csv(folder / "results/grid/scores.csv", dtype={"observation": str})
-
-
-def stamps(folder):
-    return {
-        path: path.stat().st_mtime_ns for path in (folder / "results/grid/arrays").rglob("*.npz")
-    }
 
 
 def test_from_simulators_to_a_leaderboard(tmp_path):
@@ -105,38 +79,15 @@ def test_from_simulators_to_a_leaderboard(tmp_path):
     np.testing.assert_array_equal(shared.value_x, shared.value_y)
 
 
-def test_a_users_plugins_data_and_failures(tmp_path):
-    for name in ("tasks", "methods"):
-        (tmp_path / name).mkdir()
-    manual = (WORKFLOW / "docs/extending.md").read_text() + (WORKFLOW / "README.md").read_text()
-    for name, code in re.findall(r"```python\n# (\w+/\w+\.py)\n(.*?)```", manual, re.DOTALL):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(code)
-    (tmp_path / "methods/fragile.py").write_text(FRAGILE)
-    (tmp_path / "methods/broken").touch()
+def test_a_users_task_and_data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_example("task", "decay")
     (tmp_path / "my data.csv").write_text("count\n8\n5\n4\n2\n1\n")
-    config = CONFIG | {
-        "tasks": "decay",
-        "methods": "fragile,nearest",
-        "metrics": "mean_error,kl",
-        "observations": 1,
-        "observation_files": {"decay": "my data.csv"},
-    }
-    assert run(tmp_path, config).returncode != 0
-    table = scores(tmp_path).set_index(["method", "metric"])
-    assert set(table.observation) == {"1", "file_my_data"}
-    assert set(table.loc["fragile"].status) == {"failed"}
-    assert table.loc["fragile"].note.str.startswith("fit: RuntimeError: =out of luck").all()
-    assert list(table.loc["nearest"].status) == ["ok", "ok", "not_applicable", "not_applicable"]
-    assert "failed 1 of 1" in (tmp_path / "results/grid/tables/leaderboard.md").read_text()
-
-    before = stamps(tmp_path)
-    (tmp_path / "methods/broken").unlink()
-    (own_figure := tmp_path / "results/grid/figures/posterior/thesis.png").touch()
-    assert run(tmp_path, config).returncode == 0
-    assert "failed" not in set(scores(tmp_path).status)
-    assert before.items() < stamps(tmp_path).items()
-    assert own_figure.exists()
+    config = TINY | {"tasks": "decay", "methods": "rej_abc", "metrics": "mmd,lml_error"}
+    assert run(tmp_path, config | {"observation_files": {"decay": "my data.csv"}}).returncode == 0
+    assert scores(tmp_path)[["observation", "status"]].values.tolist() == [
+        [name, status] for status in ("ok", "not_applicable") for name in ("1", "file_my_data")
+    ]
 
 
 def test_an_impossible_observation_fails_alone(tmp_path):
@@ -170,9 +121,11 @@ def test_data_edited_during_a_run_is_not_stored_as_the_old(tmp_path, monkeypatch
     (tmp_path / "x.csv").write_text("0.1,0.2")
     plan = Plan(complete({"tasks": "two_moons", "observation_files": {"two_moons": "x.csv"}}))
     (tmp_path / "x.csv").write_text("-0.3,0.4")
-    for job in [plan.report, *(job for job in plan.jobs.values() if "/file_x" in job.output)][:2]:
-        assert run_job(json.loads(job.argument)) == 1
-        assert "changed after the run had started" in log_file(job.output).read_text()
+    output = next(path for path in plan.jobs if "/file_x" in path)
+    run_batch({"config": plan.config, "outputs": [output], "mark": "tried"}, [])
+    assert "changed after the run had started" in log_file(output).read_text()
+    with pytest.raises(InferenceError, match="changed after"):
+        run_batch({"config": plan.config, "output": plan.report}, [])
     assert not (tmp_path / "arrays").exists()
 
 

@@ -17,6 +17,10 @@ def stream(*coordinates: str | int | None) -> Rng:
     return np.random.default_rng(int.from_bytes(digest))
 
 
+def array_digest(values: Array) -> str:
+    return hashlib.sha256(values.tobytes()).hexdigest()
+
+
 def draw_seed(rng: Rng) -> int:
     """A seed for a library that keeps its own generator."""
     return int(rng.integers(2**32))

@@ -1,13 +1,17 @@
 """The `sbibench` command. Each subcommand imports what it needs, so that the others start fast."""
 
 import argparse
+import importlib
+import json
 import os
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from sbibench import plugins
 from sbibench.errors import BenchmarkError, InputError
-from sbibench.folders import PLUGIN_FOLDERS, PROJECT_VARIABLE, WORKFLOW, project_folder
+from sbibench.folders import PACKAGE, PLUGIN_FOLDERS, PROJECT_VARIABLE, WORKFLOW, project_folder
 
 RUN_OPTIONS = {
     "tasks": "a,b",
@@ -19,6 +23,8 @@ RUN_OPTIONS = {
     "observation_set": "own|sbibm",
     "sbibm_wheel": "FILE",
     "device": "cpu|cuda",
+    "timeout_seconds": "N",
+    "memory_mb": "N",
     "out": "DIR",
 }
 
@@ -33,6 +39,8 @@ def main(argv: list[str] | None = None) -> int:
     except (BenchmarkError, OSError) as error:
         print(f"sbibench: {error}", file=sys.stderr)
         return 2
+    except KeyboardInterrupt:
+        return 130
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -51,7 +59,8 @@ def _parser() -> argparse.ArgumentParser:
     source.add_argument("--config", metavar="FILE", type=Path, help="your own config, in YAML")
     for key, example in RUN_OPTIONS.items():
         run.add_argument(f"--{key.replace('_', '-')}", metavar=example, help=f"sets `{key}`")
-    run.add_argument("--cores", metavar="N", default="all", help="jobs at a time (default: all)")
+    run.add_argument("--cores", metavar="N", help="jobs at a time (default: all)")
+    run.add_argument("--profile", metavar="slurm|DIR", help="a Snakemake profile, for a cluster")
     run.set_defaults(action=_run)
 
     listing = commands.add_parser("list", help="list the tasks, methods and metrics")
@@ -69,38 +78,43 @@ def _parser() -> argparse.ArgumentParser:
     score.add_argument("--metrics", metavar="a,b", default="c2st,mmd", help="default: c2st,mmd")
     score.set_defaults(action=_score)
 
-    check = commands.add_parser("check", help="run a task through the contract that all tasks pass")
-    check.add_argument("kind", choices=["task"])
-    check.add_argument("name")
-    check.set_defaults(action=_check)
+    new = commands.add_parser("new", help="write a working example to start your own from")
+    check = commands.add_parser("check", help="run a plug-in through its contract")
+    for command, action in ((new, _new), (check, _check)):
+        command.add_argument("kind", type=str.lower, choices=list(PLUGIN_FOLDERS))
+        command.add_argument("name")
+        command.set_defaults(action=action)
+    new.add_argument("--external", action="store_true", help="a method as a rule, in any language")
     return parser
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    import json
-    import subprocess
-    import tempfile
-
     from sbibench.config import DEFAULT_PRESET, complete, preset_file, read_config
+    from sbibench.source import digest
+    from sbibench.storage import atomically
 
     source = arguments.config or preset_file(arguments.preset or DEFAULT_PRESET)
     options = {key: value for key in RUN_OPTIONS if (value := getattr(arguments, key)) is not None}
     config = complete({"out": f"results/{source.stem}"} | read_config(source) | options)
-    with tempfile.TemporaryDirectory() as folder:
-        (file := Path(folder, "config.json")).write_text(json.dumps(config))
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "snakemake",
-            "--snakefile",
-            str(WORKFLOW / "Snakefile"),
+    # In the output folder, where a cluster's nodes can read it. Snakemake's log lands there too.
+    file = Path(config["out"], ".snakemake", f"config.{digest(config)}.json")
+    with atomically(file) as partial:
+        partial.write_text(json.dumps(config))
+    flags = ["--configfile", str(file), "--directory", config["out"]]
+    if arguments.cores or not arguments.profile:
+        flags += ["--cores", arguments.cores or "all"]
+    if arguments.profile:
+        shipped = WORKFLOW / "profiles" / arguments.profile
+        flags += [
+            "--profile",
+            str(shipped if shipped.is_dir() else Path(arguments.profile).resolve()),
         ]
-        command += ["--configfile", str(file), "--cores", arguments.cores]
-        # Snakemake's own log then lands in the output folder too.
-        command += ["--directory", config["out"], *arguments.snakemake]
-        environment = os.environ | {PROJECT_VARIABLE: str(project_folder())}
-        return subprocess.run(command, env=environment, check=False).returncode
+    return subprocess.call(_snakemake(WORKFLOW / "Snakefile", *flags, *arguments.snakemake))
+
+
+def _snakemake(snakefile: Path, *flags: str) -> list[str]:
+    os.environ[PROJECT_VARIABLE] = str(project_folder())
+    return [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(snakefile), *flags]
 
 
 def _list(arguments: argparse.Namespace) -> None:
@@ -157,14 +171,43 @@ def _score(arguments: argparse.Namespace) -> None:
             print(f"{name}: {score.note}", file=sys.stderr)
 
 
-def _check(arguments: argparse.Namespace) -> int:
-    _use_one_thread()
-    from sbibench.contract import check_task
+def _new(arguments: argparse.Namespace) -> None:
+    from sbibench.scaffold import write_example
 
-    results = check_task(plugins.load_task(arguments.name))
+    kind, name = arguments.kind, arguments.name
+    print("Wrote", " and ".join(map(str, write_example(kind, name, arguments.external))))
+    print(f"Edit it, then run:\n  sbibench check {kind} {name}\n  sbibench run --{kind}s {name}")
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    from sbibench.checks import FAILED
+
+    plugin = plugins.find(arguments.kind, arguments.name)
+    _use_one_thread()
+    if plugin.external:
+        results = _check_external(plugin.name)
+    else:
+        checks = importlib.import_module(f"sbibench.checks.{plugin.kind}")
+        subject = plugins.load_task(plugin.name) if plugin.kind == "task" else plugin.name
+        results = getattr(checks, f"check_{plugin.kind}")(subject)
     for name, result in results.items():
         print(f"{name}: {result}")
-    return int(any(result.startswith("FAILED") for result in results.values()))
+    return int(any(result.startswith(FAILED) for result in results.values()))
+
+
+def _check_external(name: str) -> dict[str, str]:
+    from sbibench.checks import RESULTS
+
+    with tempfile.TemporaryDirectory() as folder:
+        flags = ["--directory", folder, "--config", f"method={name}", "--cores", "1"]
+        subprocess.call(
+            _snakemake(PACKAGE / "checks/external.smk", *flags, "--quiet", "rules", "progress")
+        )
+        if not Path(folder, RESULTS).exists():
+            raise InputError(
+                f"The rule of {name} failed, or its `shell:` lacks `{{params.harness}}`."
+            )
+        return json.loads(Path(folder, RESULTS).read_text())
 
 
 def _use_one_thread() -> None:

@@ -151,7 +151,7 @@ def _normal(value: Any, rule: Mapping[str, Any]) -> Any:
             _normal(item, rule["items"]) for item in (value if isinstance(value, list) else [value])
         ]
         return [item for position, item in enumerate(items) if item not in items[:position]]
-    if rule.get("type") == "integer":
+    if rule.get("type") in ("integer", ["integer", "null"]):
         if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", str(value).strip()):
             raise InputError(f"Write {value!r} without a point, which may mark thousands.")
         number = _number(value)

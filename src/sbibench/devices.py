@@ -7,8 +7,6 @@ import torch
 
 from sbibench.errors import InputError
 
-CPU = torch.device("cpu")
-
 
 def checked_device(name: str) -> torch.device:
     """A missing device is an error: falling back to the CPU would falsify the costs."""
@@ -22,9 +20,10 @@ def checked_device(name: str) -> torch.device:
 
 
 @contextmanager
-def seeded_torch(seed: int, device: torch.device = CPU) -> Iterator[None]:
+def seeded_torch(seed: int, device: str | torch.device = "cpu") -> Iterator[None]:
     """Seeds torch's generators on the CPU and the device, and restores them afterwards."""
-    others = [] if device.type == "cpu" else [device]
+    device = torch.device(device)
+    others = [device] if device.type != "cpu" and torch.accelerator.is_available() else []
     with torch.random.fork_rng(others, device_type=device.type if others else "cuda"):
         # `torch.manual_seed` visits every kind of accelerator, which takes too long for each draw.
         (torch.manual_seed if others else torch.default_generator.manual_seed)(seed)

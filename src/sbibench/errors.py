@@ -15,3 +15,9 @@ class InferenceError(BenchmarkError, RuntimeError):
 
 class NotApplicable(BenchmarkError):
     """A method or metric that has no meaning in this case. It is a result, not a failure."""
+
+
+def describe(error: BaseException) -> str:
+    """One line. An unforeseen error needs its type to be understood."""
+    text = str(error) if isinstance(error, BenchmarkError) else f"{type(error).__name__}: {error}"
+    return " ".join(text.split())

@@ -2,19 +2,18 @@
 
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from sbibench.arrays import Array, Rng, draw_seed, stream
-from sbibench.devices import CPU, checked_device, seeded_torch
-from sbibench.errors import InferenceError
+from sbibench.devices import checked_device, seeded_torch
+from sbibench.errors import InferenceError, InputError
 from sbibench.method import TRUE_LIKELIHOOD, Infer, LogDensity, Posterior, Problem, Simulations
-from sbibench.plugins import find
+from sbibench.plugins import Plugin, find
 from sbibench.samples import checked_draws, equally_weighted
 from sbibench.task import Task
 
@@ -30,6 +29,12 @@ class Inputs:
 
     def lack(self, reason: str, *names: str) -> None:
         self.notes |= dict.fromkeys(names, reason)
+
+
+def stacked(answers: list[Inputs]) -> Inputs:
+    """The inputs of all test pairs, from those of each."""
+    values = {key: np.stack([each.values[key] for each in answers]) for key in answers[0].values}
+    return Inputs(values, answers[0].notes)
 
 
 @dataclass
@@ -56,9 +61,14 @@ class Fitted:
     def posterior(self, x_o: Array, num_draws: int, rng: Rng) -> Posterior:
         """Checked draws of equal weight."""
         start = time.perf_counter()
-        with _seeded_globals(rng, torch.device(self.problem.device)):
+        with _seeded_globals(rng, self.problem.device):
             posterior = self.infer(x_o.copy(), num_draws, rng)
         self.sample_seconds += time.perf_counter() - start
+        self.problem.check_budget()
+        if not isinstance(posterior, Posterior):
+            raise InferenceError(
+                f"`infer` must return a `Posterior`, not {type(posterior).__name__}."
+            )
         draws, prior = checked_draws(posterior.draws, "method's draws"), self.task.prior
         draws = equally_weighted(draws, posterior.weights, num_draws, rng)
         if draws.shape != (num_draws, prior.dim):
@@ -84,11 +94,11 @@ class Fitted:
         _add_evidence(inputs, self.task, x_o, posterior)
         if posterior.log_prob is None:
             inputs.lack(NO_DENSITY, "reference_log_prob")
-        elif reference is not None:
+        elif reference is not None and len(reference):
             inputs.values["reference_log_prob"] = posterior.log_prob(reference)
         return inputs
 
-    def for_test_pair(self, theta: Array, x: Array, num_draws: int, rng: Rng) -> Inputs:
+    def for_test_pair(self, x: Array, theta: Array, num_draws: int, rng: Rng) -> Inputs:
         posterior = self.posterior(x, num_draws, rng)
         inputs = Inputs({"test_draws": posterior.draws})
         if posterior.log_prob is None:
@@ -114,15 +124,46 @@ def fit_method(
 
     Every method takes the setting `device`, and finds it as `problem.device`.
     """
-    simulations = simulations or Simulations(*np.empty((2, 0, 0)))
     plugin = find("method", name)
-    permissions, fit = plugin.declared, plugin.load()
-    visible = None if permissions.pop("amortized") else x_o
-    device = CPU if "device" in plugin.settings else checked_device(settings.pop("device", "cpu"))
-    problem = Problem(task, simulations, rng, visible, device=str(device), **permissions)
+    problem = pose_problem(plugin, task, simulations, rng, x_o, settings)
+    return run_fit(task, problem, plugin.load(), rng, settings)
+
+
+def pose_problem(
+    plugin: Plugin,
+    task: Task,
+    simulations: Simulations | None,
+    rng: Rng,
+    x_o: Array | None,
+    settings: dict[str, Any],
+) -> Problem:
+    """Takes `device` out of `settings`, unless the method has a setting of that name itself."""
+    declared, device = plugin.declared, "cpu"
+    if not declared["amortized"] and x_o is None:
+        raise InputError(f"{plugin.name} is fitted to one observation, so it needs `x_o`.")
+    if "device" not in plugin.settings:
+        device = settings.pop("device", "cpu")
+    return Problem(
+        task,
+        simulations or Simulations(*np.empty((2, 0, 0))),
+        rng,
+        None if declared["amortized"] else x_o,
+        uses_likelihood=declared.get("uses_likelihood", False),
+        control=declared.get("control", False),
+        # An external method may reach a device that this torch cannot.
+        device=str(device if plugin.external else checked_device(device)),
+    )
+
+
+def run_fit(
+    task: Task, problem: Problem, fit: Callable[..., Infer], rng: Rng, settings: dict[str, Any]
+) -> Fitted:
     start = time.perf_counter()
-    with _seeded_globals(rng, device):
+    with _seeded_globals(rng, problem.device):
         infer = fit(problem, **settings)
+    problem.check_budget()  # the method may have caught the error
+    if not callable(infer):
+        raise InferenceError("`fit` must return a function `infer(x_o, num_draws, rng)`.")
     return Fitted(task, problem, infer, time.perf_counter() - start - problem.simulator_seconds)
 
 
@@ -144,7 +185,7 @@ def _guarded(log_density: LogDensity | None) -> LogDensity | None:
 
 
 @contextmanager
-def _seeded_globals(rng: Rng, device: torch.device = CPU) -> Iterator[None]:
+def _seeded_globals(rng: Rng, device: str = "cpu") -> Iterator[None]:
     """torch initialises networks from its global generator, and other libraries use theirs."""
     states = random.getstate(), np.random.get_state()  # noqa: NPY002
     with seeded_torch(seed := draw_seed(rng), device):

@@ -1,21 +1,30 @@
-"""What the Snakefile does besides declaring rules: plan, clear stale reports, and sum up."""
+"""What the Snakefile does besides declaring rules: plan, clear what is stale, and sum up."""
 
 import fcntl
 import os
+import shutil
 import sys
-from collections.abc import Mapping
+import zipfile
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import platformdirs
+
+from sbibench.batches import Schedule
 from sbibench.config import complete, read_config
-from sbibench.errors import BenchmarkError
+from sbibench.errors import BenchmarkError, InputError
 from sbibench.folders import PROJECT_VARIABLE, project_folder
-from sbibench.jobs import CONFIG, FIGURE_LIST, LEADERBOARD, RUNS, SCORES, log_file
-from sbibench.jobs._shared import task_of
+from sbibench.jobs import FIGURE_LIST, LEADERBOARD, RUNS, SCORES, SCRATCH, TABLES, log_file
+from sbibench.jobs._shared import family_of, task_of
 from sbibench.plan import Plan
+from sbibench.source import content_digest
+from sbibench.storage import load
 from sbibench.user_files import read_observation
 
-TABLES = [SCORES, RUNS, LEADERBOARD, CONFIG]
+LOCK = Path("arrays/lock")
+CONDA_FOLDER = platformdirs.user_cache_path("sbibench") / "conda"
 
 
 def plan_run(config_files: list[str], overrides: Mapping[str, Any]) -> Plan:
@@ -43,23 +52,17 @@ def _check_tasks(plan: Plan) -> None:
                 read_observation(Path(spec["file"]), task)
 
 
-def lock_folder() -> None:
-    """Until this process ends, however it ends."""
-    Path("arrays").mkdir(exist_ok=True)
-    try:
-        fcntl.flock(os.open("arrays/lock", os.O_CREAT | os.O_RDWR), fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        sys.exit(f"sbibench: another run is writing to {Path.cwd()}.")
+def use_conda_if_needed(workflow: Any) -> None:
+    """Snakemake ignores a rule's `conda:` unless asked, and once asked it always needs conda."""
+    if needing := [rule.name for rule in workflow.rules if rule.conda_env]:
+        if not shutil.which("conda"):
+            sys.exit(f"sbibench: {', '.join(needing)} needs `conda`, which is not on the PATH.")
+        from snakemake_interface_executor_plugins.settings import DeploymentMethod
 
-
-def clear_report(plan: Plan) -> None:
-    """An earlier run's tables, figures and failures must not pass as this one's."""
-    figures = FIGURE_LIST.read_text("utf-8").splitlines() if FIGURE_LIST.exists() else []
-    for path in [*map(Path, TABLES + figures), *Path("arrays").glob("report.*.done")]:
-        path.unlink(missing_ok=True)
-    FIGURE_LIST.write_text("")
-    for output in plan.jobs:
-        log_file(output).unlink(missing_ok=True)
+        settings = workflow.deployment_settings
+        settings.deployment_method = {*settings.deployment_method, DeploymentMethod.CONDA}
+        # Shared by all runs and checks. An environment breaks if its folder is moved.
+        settings.conda_prefix = settings.conda_prefix or CONDA_FOLDER
 
 
 def claim_folder() -> None:
@@ -70,6 +73,52 @@ def claim_folder() -> None:
             f"sbibench: {Path.cwd()} holds {', '.join(taken)}, but not from a run. "
             "Choose another `out`, so that nothing is overwritten."
         )
+
+
+def reopen_unfinished(schedule: Schedule) -> None:
+    """Has Snakemake run again each batch that lacks a whole result, and then the report."""
+    if not LOCK.exists():
+        return
+    with LOCK.open() as lock, suppress(BlockingIOError):  # a run that is going is left alone
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        report, reopened = Path(schedule.plan.report), False
+        for mark, batch in schedule.batches.items():
+            for job in batch.jobs:
+                if not zipfile.is_zipfile(job.output):
+                    Path(job.output).unlink(missing_ok=True)
+                    Path(mark).unlink(missing_ok=True)
+                    reopened = True
+        if reopened or not _tables_are_whole(report):
+            report.unlink(missing_ok=True)
+
+
+def _tables_are_whole(report: Path) -> bool:
+    with suppress(InputError, FileNotFoundError):
+        return load(report).facts == {name: content_digest(Path(name)) for name in TABLES}
+    return False
+
+
+def start(schedule: Schedule, forced_marks: Iterable[str]) -> None:
+    """Takes the folder until this process ends, however it ends, and clears what is stale."""
+    LOCK.parent.mkdir(exist_ok=True)
+    try:
+        fcntl.flock(os.open(LOCK, os.O_CREAT | os.O_RDWR), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        sys.exit(f"sbibench: another run is writing to {Path.cwd()}.")
+    figures = FIGURE_LIST.read_text("utf-8").splitlines() if FIGURE_LIST.exists() else []
+    for path in [*map(Path, TABLES + figures), *Path("arrays").glob("report.*.done")]:
+        path.unlink(missing_ok=True)
+    FIGURE_LIST.write_text("")
+    shutil.rmtree(SCRATCH, ignore_errors=True)
+
+    marks = set(forced_marks)
+    forced: set[str] = set()
+    for output, job in schedule.plan.jobs.items():  # a job comes after its inputs
+        log_file(output).unlink(missing_ok=True)
+        if schedule.mark_of[output] in marks or forced.intersection(job.inputs):
+            forced.add(output)
+            for path in family_of(output):
+                path.unlink()
 
 
 def print_summary() -> None:
@@ -85,6 +134,9 @@ def report_failures(plan: Plan) -> None:
     from sbibench.report import write_report
     from sbibench.report.results import Results
 
-    write_report(Results(plan, Path()))
+    try:
+        write_report(Results(plan, Path()))
+    except OSError as error:
+        sys.exit(f"sbibench: cannot write the report to {Path.cwd()}: {error.strerror}.")
     print_summary()
     print("There are failures; scores.csv gives the reasons. The same command retries failed jobs.")

@@ -78,7 +78,8 @@ class Problem:
         control: bool = False,
         device: str = "cpu",
     ) -> None:
-        self.device = device  # for torch
+        self.device = device  # as torch names it
+        self.trained: dict[str, Array] = {}  # the trainer's results, which a refit reuses
         self.prior, self.data, self.budget = task.prior, task.data, len(shared.theta)
         self.rng, self._simulator_rng = rng.spawn(2)
         self.num_simulations = self.num_likelihood_evaluations = 0
@@ -91,6 +92,10 @@ class Problem:
         if self._x_o is None:
             raise InferenceError("An amortized method cannot see the observation while it fits.")
         return self._x_o.copy()
+
+    def serves(self, x_o: Array) -> bool:
+        """Whether the fit is amortized or was made for this observation."""
+        return self._x_o is None or np.array_equal(self._x_o, x_o)
 
     @property
     def task(self) -> "Task":
@@ -112,6 +117,12 @@ class Problem:
 
     def simulate(self, theta: Array) -> Array:
         """(n, dim_theta) → (n, dim_x). A failed simulation is NaN, and counts."""
+        theta = np.asarray(theta, dtype=float)
+        if theta.ndim != 2 or theta.shape[1] != self.prior.dim or not np.isfinite(theta).all():
+            raise InferenceError(
+                f"Parameters to simulate must be finite, of the shape (n, {self.prior.dim}); "
+                f"these have the shape {theta.shape}."
+            )
         self._spend(len(theta))
         start = time.perf_counter()
         x = self._task.checked_simulate(theta, self._simulator_rng)
@@ -132,6 +143,9 @@ class Problem:
 
     def _spend(self, num_simulations: int) -> None:
         self.num_simulations += num_simulations
+        self.check_budget()
+
+    def check_budget(self) -> None:
         if self.num_simulations > self.budget:
             raise InferenceError(
                 f"The method asked for {self.num_simulations:,} simulations, "

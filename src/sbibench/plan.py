@@ -5,7 +5,6 @@ its inputs. So a file that exists is current, and a change reruns exactly what d
 """
 
 import itertools
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,6 +17,8 @@ from sbibench.errors import InputError
 from sbibench.jobs import TEST_PAIRS
 from sbibench.source import content_digest, digest, fingerprint
 
+CHANGED = "Its code or data changed after the run had started. Run again."
+
 
 @dataclass(frozen=True)
 class Job:
@@ -29,10 +30,6 @@ class Job:
     @property
     def inputs(self) -> list[str]:
         return list(self.spec["inputs"].values())
-
-    @property
-    def argument(self) -> str:
-        return json.dumps(self.spec | {"output": self.output})
 
 
 @dataclass(frozen=True)
@@ -62,11 +59,9 @@ class Plan:
         self._fingerprint = cache(fingerprint)
         for task in choices(config, "task"):
             self._add_task(task)
-        targets = [job.output for job in self.jobs.values() if job.spec["kind"] in ("fit", "score")]
         grid = {key: value for key, value in config.items() if key != "out"}
-        key = digest([grid, targets, fingerprint("sbibench.jobs.report")])
-        self.report = Job(f"arrays/report.{key}.done", {"kind": "report", "config": self.config})
-        self.targets = targets
+        key = digest([grid, list(self.jobs), fingerprint("sbibench.jobs.report")])
+        self.report = f"arrays/report.{key}.done"
 
     def _add(
         self,
@@ -74,9 +69,14 @@ class Plan:
         name: str,
         inputs: Mapping[str, Job],
         unkeyed: Mapping[str, Any] | None = None,
+        family: object = None,
         **spec: Any,
     ) -> Job:
-        """`unkeyed` holds paths of this machine, which must not affect the file's name."""
+        """`unkeyed` holds paths of this machine, which must not affect the file's name.
+
+        Jobs that agree in `family` and in their plug-ins share the first half of their digest.
+        Their results for an observation are the same, so one may copy them from another.
+        """
         chosen = {key: value for key, value in spec.items() if isinstance(value, Choice)}
         for key, choice in chosen.items():
             spec[key] = {
@@ -91,7 +91,9 @@ class Plan:
             "fingerprint": self._fingerprint(*modules),
             "inputs": {role: job.output for role, job in inputs.items()},
         }
-        output = f"arrays/{kind}/{name}.{digest(spec)}.npz"
+        own = digest(spec)
+        shared = digest([family, spec["fingerprint"], *map(spec.get, chosen)]) if family else own
+        output = f"arrays/{kind}/{name}.{shared}-{own}.npz"
         return self.jobs.setdefault(output, Job(output, spec | dict(unkeyed or {})))
 
     def _add_task(self, task: Choice) -> None:
@@ -163,10 +165,10 @@ class Plan:
         fits: dict[str, Job] = {}
         for group in [list(served)] if declared["amortized"] else [[name] for name in served]:
             observation = "" if declared["amortized"] else group[0]
+            name = f"{task.label}/{method.label}/budget{budget}-seed{seed}-{observation or 'all'}"
             job = self._add(
-                "fit",
-                f"{task.label}/{method.label}/budget{budget}-seed{seed}-{observation or 'all'}",
-                shared | {name: served[name] for name in group},
+                "fit", name, shared | {role: served[role] for role in group},
+                family=declared["amortized"] and [name, *(job.output for job in shared.values())],
                 task=task, method=method, budget=budget, seed=seed, observation=observation,
                 num_draws=self.config["num_draws"], num_test_draws=self.config["num_test_draws"],
             )  # fmt: skip
@@ -186,6 +188,7 @@ class Plan:
             "score",
             f"{name}/{metric.label}",
             inputs | {"fit": fit},
+            family=cell,
             task=task,
             metric=metric,
             cell=cell,

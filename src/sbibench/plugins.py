@@ -4,11 +4,12 @@ import ast
 import difflib
 import importlib
 import inspect
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from sbibench.errors import InputError
 from sbibench.folders import PLUGIN_FOLDERS, plugin_folders
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from sbibench.task import Task
 
 REQUIRED_ARGUMENTS = {"method": "amortized", "metric": "ideal"}
+EXTERNAL_ARGUMENTS = ["amortized", "density", "settings"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Plugin:
     kind: str  # "task", "method" or "metric"
     name: str
     path: Path
+    external: ClassVar[bool] = False
 
     @property
     def module(self) -> str:
@@ -37,7 +40,7 @@ class Plugin:
     @property
     def declared(self) -> dict[str, Any]:
         """The arguments of a method's or a metric's decorator."""
-        keywords, required = self._marked()[1].keywords, REQUIRED_ARGUMENTS[self.kind]
+        keywords, required = self._declaration().keywords, REQUIRED_ARGUMENTS[self.kind]
         with suppress(ValueError):
             declared = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in keywords}
             if required in declared:
@@ -62,6 +65,13 @@ class Plugin:
         """A method's or a metric's function."""
         return getattr(importlib.import_module(self.module), self._marked()[0].name)
 
+    def defaults(self) -> dict[str, Any]:
+        parameters = inspect.signature(self.load()).parameters.values()
+        return {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
+
+    def _declaration(self) -> ast.Call:
+        return self._marked()[1]
+
     def _marked(self) -> tuple[ast.FunctionDef, ast.Call]:
         marked = [
             (node, call)
@@ -75,16 +85,56 @@ class Plugin:
         return marked[0]
 
 
+class ExternalMethod(Plugin):
+    """A Snakemake rule in `methods/NAME.smk`, which a call of `external_method` declares."""
+
+    external = True
+
+    @property
+    def summary(self) -> str:
+        match = re.match(r'\s*"""(.*?)("""|$)', self.path.read_text("utf-8-sig"), re.MULTILINE)
+        return match[1] if match else ""
+
+    @property
+    def settings(self) -> dict[str, type | None]:
+        return {name: type(value) for name, value in self.defaults().items()}
+
+    def defaults(self) -> dict[str, Any]:
+        return self.declared.get("settings", {})
+
+    def load(self) -> Callable[..., Any]:
+        raise InputError(f"{self.name} is a Snakemake rule, so only `sbibench run` can fit it.")
+
+    def _declaration(self) -> ast.Call:
+        text = self.path.read_text("utf-8-sig")
+        if start := re.search(r"^\w+ *= *(?=external_method\()", text, re.MULTILINE):
+            for end in re.finditer(r"\)", text):
+                with suppress(SyntaxError):
+                    call = ast.parse(text[start.end() : end.end()], mode="eval").body
+                    assert isinstance(call, ast.Call)
+                    for keyword in call.keywords:
+                        choose(f"argument in {self.path}:", keyword.arg, EXTERNAL_ARGUMENTS)
+                    return call
+        raise InputError(
+            f"{self.path} needs a line such as `fit = external_method(amortized=True)`."
+        )
+
+
 def available(kind: str) -> dict[str, Plugin]:
     """By name. A user's file replaces a shipped one; files that start with `_` are helpers."""
     paths = {
         path.stem: path
         for folder in reversed(plugin_folders(PLUGIN_FOLDERS[kind]))
-        for path in folder.glob("[!_.]*.py")
+        for suffix in (["py", "smk"] if kind == "method" else ["py"])
+        for path in folder.glob(f"[!_.]*.{suffix}")
+        if path.name != "rules.smk"
     }
     for name in paths.keys() - filter(str.isidentifier, paths):
         raise InputError(f"Rename {paths[name]}: a name takes only letters, digits and `_`.")
-    return {name: Plugin(kind, name, paths[name]) for name in sorted(paths)}
+    return {
+        name: (ExternalMethod if path.suffix == ".smk" else Plugin)(kind, name, path)
+        for name, path in sorted(paths.items())
+    }
 
 
 def choose(what: str, name: object, choices: Iterable[str]) -> str:

@@ -1,11 +1,14 @@
 """A torch distribution as a prior over NumPy arrays, and shorthands for common ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import distributions
+from torch.distributions import Distribution
 
 from sbibench.arrays import Array, Rng, draw_seed, stream
 from sbibench.devices import seeded_torch
@@ -16,20 +19,38 @@ from sbibench.transforms import ParameterTransform
 class Prior:
     """Wraps a distribution over vectors, or a batch of independent scalar distributions."""
 
-    def __init__(self, distribution: distributions.Distribution) -> None:
-        if len(distribution.batch_shape + distribution.event_shape) != 1:
-            raise InputError("A prior must draw one vector of parameters, even of length 1.")
-        if distribution.batch_shape:
-            distribution = distributions.Independent(distribution, 1)
-        self.distribution = distribution
+    def __init__(self, distribution: Distribution) -> None:
+        self.distribution = distribution = _as_vector(distribution)
         self.dim = distribution.event_shape[0]
-        self.low, self.high = _bounds(distribution.support, self.dim)
+        self.low, self.high = _bounds(distribution)
         draws = self._draw(10_000, stream("prior scale"))
         self._dtype, self._typical = draws.dtype, draws[0].numpy()
+        # Single precision rounds a draw near a bound onto or past it, where torch has no density.
+        ends = torch.as_tensor(np.array([self.low, self.high]), dtype=draws.dtype)
+        slack = (4 * torch.finfo(draws.dtype).eps * ends.abs()).nan_to_num(posinf=0)
+        self._inner = ends[0] + slack[0], ends[1] - slack[1]
         described = self.low, self.high, draws.double().numpy()
         self.transform = ParameterTransform(*described)  # onto unbounded space, for samplers
         # For networks. A simulator is smooth in a uniform parameter, not in its probit.
         self.scaling = ParameterTransform(*described, straight=_is_uniform(*described))
+
+    @classmethod
+    def of(cls, given: "Prior | Distribution | Sequence[Distribution]") -> "Prior":
+        """A list stands for independent groups of parameters, as in sbi."""
+        if not isinstance(given, Sequence):
+            return given if isinstance(given, Prior) else cls(given)
+        if len(given) == 1:
+            return cls(given[0])
+        from sbi.utils import MultipleIndependent  # here, since sbi loads slowly
+
+        return cls(MultipleIndependent([_as_vector(part) for part in given]))
+
+    def description(self) -> dict[str, Any]:
+        """For JSON: the family with torch's names for its parameters, and the bounds or null."""
+        low, high = (
+            [None if np.isinf(v) else v for v in end.tolist()] for end in (self.low, self.high)
+        )
+        return _described(self.distribution) | {"low": low, "high": high}
 
     def _draw(self, num_draws: int, rng: Rng) -> torch.Tensor:
         with seeded_torch(draw_seed(rng)):
@@ -37,7 +58,7 @@ class Prior:
 
     def sample(self, num_draws: int, rng: Rng) -> Array:
         """Shape (num_draws, dim)."""
-        return self._draw(num_draws, rng).double().numpy()
+        return self._draw(num_draws, rng).double().numpy().clip(self.low, self.high)
 
     def contains(self, theta: Array) -> Array:
         return np.asarray((np.isfinite(theta) & (theta >= self.low) & (theta <= self.high)).all(-1))
@@ -46,6 +67,7 @@ class Prior:
         """(..., dim) → (...), and −∞ outside the support, where torch raises or gives NaN."""
         inside = self.contains(theta)
         safe = torch.as_tensor(np.where(inside[..., None], theta, self._typical), dtype=self._dtype)
+        safe = safe if self._dtype == torch.float64 else safe.clamp(*self._inner)
         return np.where(inside, self.distribution.log_prob(safe).double().numpy(), -np.inf)
 
     def log_prob_unbounded(self, z: Array) -> Array:
@@ -60,7 +82,21 @@ class Prior:
         return np.where(self.contains(theta), log_density(z) + transform.log_det(z), -np.inf)
 
 
-def _bounds(support: object, dim: int) -> tuple[Array, Array]:
+def _bounds(distribution: Distribution) -> tuple[Array, Array]:
+    """The lower and the upper end of each parameter's interval."""
+    if isinstance(distribution, distributions.Independent):
+        return _bounds(distribution.base_dist)
+    if parts := getattr(distribution, "dists", None):  # sbi's MultipleIndependent
+        low, high = np.hstack([_bounds(part) for part in parts])
+        return low, high
+    if type(distribution) is distributions.TransformedDistribution and all(
+        step.bijective and step.domain.event_dim == 0 for step in distribution.transforms
+    ):
+        # torch says that the exponential of a uniform variable can be any positive number.
+        ends = torch.as_tensor(np.array(_bounds(distribution.base_dist)))
+        ends = distributions.ComposeTransform(distribution.transforms)(ends).numpy()
+        return ends.min(0), ends.max(0)
+    support: Any = distribution.support
     while hasattr(support, "base_constraint"):
         support = support.base_constraint
     bounded = hasattr(support, "lower_bound") or hasattr(support, "upper_bound")
@@ -69,7 +105,33 @@ def _bounds(support: object, dim: int) -> tuple[Array, Array]:
     ):
         raise InputError(f"A prior's support must be a product of real intervals, not {support}.")
     low, high = getattr(support, "lower_bound", -np.inf), getattr(support, "upper_bound", np.inf)
+    dim = (distribution.batch_shape + distribution.event_shape).numel()
     return np.full(dim, _double(low).numpy()), np.full(dim, _double(high).numpy())
+
+
+def _as_vector(distribution: Distribution) -> Distribution:
+    if not isinstance(distribution, Distribution):
+        raise InputError(
+            f"A prior must be a torch distribution, not {type(distribution).__name__}."
+        )
+    if not distribution.batch_shape + distribution.event_shape:
+        distribution = distribution.expand((1,))
+    if len(distribution.batch_shape + distribution.event_shape) != 1:
+        raise InputError("A prior must draw one vector of parameters.")
+    return distributions.Independent(distribution, 1) if distribution.batch_shape else distribution
+
+
+def _described(distribution: Distribution) -> dict[str, Any]:
+    if isinstance(distribution, distributions.Independent):
+        return _described(distribution.base_dist)
+    described: dict[str, Any] = {"family": type(distribution).__name__}
+    if parts := getattr(distribution, "dists", None):
+        return described | {"parts": [_described(part) for part in parts]}
+    with suppress(NotImplementedError):
+        described |= {
+            name: getattr(distribution, name).tolist() for name in distribution.arg_constraints
+        }
+    return described
 
 
 def _is_uniform(low: Array, high: Array, draws: Array) -> Array:

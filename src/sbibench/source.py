@@ -3,11 +3,15 @@
 import ast
 import hashlib
 import json
+import re
 from functools import cache
 from pathlib import Path
 
 from sbibench.errors import InputError
 from sbibench.folders import PACKAGE, PLUGIN_FOLDERS, plugin_folders
+
+_BY_PRODUCT = re.compile(r"(^|/)(\.|__pycache__/)|(~|\.(bak|orig|swp|log|md|ipynb))$")
+_PROSE = re.compile(r'\A\s*"""(?s:.*?)"""|^\s*#.*', re.MULTILINE)
 
 
 def digest(value: object) -> str:
@@ -39,7 +43,8 @@ def module_file(module: str) -> Path | None:
     candidates = (
         path
         for folder in folders
-        for path in (folder.joinpath(*parts, "__init__.py"), folder / f"{'/'.join(parts)}.py")
+        for ending in (".smk", "/__init__.py", ".py")
+        for path in [folder / ("/".join(parts) + ending)]
     )
     return next((path for path in candidates if path.is_file()), None)
 
@@ -52,12 +57,33 @@ def fingerprint(*modules: str) -> str:
         if module not in digests and (path := module_file(module)):
             digests[module], imported = _summary(module, path, path.stat().st_mtime_ns)
             waiting += imported
+            if path.parent.name in PLUGIN_FOLDERS.values():
+                digests |= _companions(module, path)
     return digest(digests)
+
+
+def _companions(module: str, path: Path) -> dict[str, str]:
+    """The digests of a plug-in's own data and scripts: `NAME.*`, and all in the folder `NAME/`."""
+    found = {}
+    for file in [*path.parent.glob(f"{path.stem}.*"), *path.with_suffix("").rglob("*")]:
+        name = file.relative_to(path.parent).as_posix()
+        if file != path and file.is_file() and not _BY_PRODUCT.search(name):
+            found[f"{module} {name}"] = _cached_digest(
+                file, file.stat().st_mtime_ns, file.stat().st_size
+            )
+    return found
+
+
+@cache
+def _cached_digest(path: Path, modified: int, size: int) -> str:
+    return str(content_digest(path))
 
 
 @cache
 def _summary(module: str, path: Path, modified: int) -> tuple[str, list[str]]:
     """A digest of the module's code, and every name that it imports."""
+    if path.suffix == ".smk":
+        return digest(_PROSE.sub("", path.read_text("utf-8-sig")).split()), []
     tree, imported = parse(path), []
     package = module.split(".") if path.stem == "__init__" else module.split(".")[:-1]
     for node in ast.walk(tree):

@@ -1,12 +1,13 @@
 """Stored results: `.npz` files with a format version, written atomically and free of pickles."""
 
 import json
-import os
+import uuid
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,10 @@ import numpy as np
 from sbibench.errors import InputError
 
 FORMAT_VERSION = 1
+
+
+class DamagedError(InputError):
+    """A stored file that is truncated or fails its checksums."""
 
 
 @dataclass
@@ -36,7 +41,7 @@ class Record:
 def atomically(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which replaces `path` only once it is complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.getpid()}.{path.name}")
+    partial = path.with_name(f".{uuid.uuid4().hex}.{path.name}")
     try:
         yield partial
         partial.replace(path)
@@ -50,13 +55,31 @@ def save(path: Path, record: Record) -> None:
         np.savez(file, allow_pickle=False, format=FORMAT_VERSION, facts=facts, **record.arrays)
 
 
-def load(path: Path) -> Record:
+def load(path: Path, facts_only: bool = False) -> Record:
     try:
         with np.load(path) as file:
-            arrays = {name: file[name][()] for name in file.files}
+            arrays = {
+                name: file[name][()] for name in (("format", "facts") if facts_only else file.files)
+            }
         version, facts = arrays.pop("format"), json.loads(arrays.pop("facts"))
-    except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
-        raise InputError(f"{path} is damaged ({error}). Delete it to have it remade.") from error
+    except (
+        zipfile.BadZipFile,
+        EOFError,
+        KeyError,
+        ValueError,
+        NotImplementedError,
+        TokenError,
+    ) as error:
+        raise DamagedError(f"{path} is damaged ({error}).") from error
     if version > FORMAT_VERSION:
         raise InputError(f"{path} has format {version}, which needs a newer sbibench.")
     return Record(arrays, facts)
+
+
+def load_or_discard(path: Path, facts_only: bool = False) -> Record:
+    """For a run's own results, which it can make again."""
+    try:
+        return load(path, facts_only)
+    except DamagedError as error:
+        path.unlink()
+        raise DamagedError(f"{error} The next run makes it again.") from error

@@ -4,11 +4,12 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 
-from sbibench.arrays import Array, Rng, succeeded
+from sbibench.arrays import Array, Rng, stream, succeeded
 from sbibench.errors import InputError, NotApplicable
 from sbibench.priors import Prior
 
@@ -34,6 +35,13 @@ class Data:
     @property
     def discrete(self) -> bool:
         return self.values in ("counts", "binary")
+
+    @classmethod
+    def inferred(cls, x: Array) -> "Data":
+        """From simulations (n, ...). Whole numbers are counts, since they have no density."""
+        values = x[np.isfinite(x)]
+        counts = values.any() and ((values >= 0) & (values == values.round())).all()
+        return cls(x.shape[1:] or (1,), "counts" if counts else "real")
 
     def check(self, x_o: Array) -> None:
         """Refuses a data set that does not fit this description."""
@@ -64,13 +72,25 @@ class Solution:
 class Task(ABC):
     """Subclass this once in `tasks/NAME.py`. The constructor's arguments are its settings."""
 
-    prior: Prior
-    data: Data
+    prior: Any  # a `Prior`, into which a torch distribution or a list of them is turned
     parameter_names: tuple[str, ...] = ()
     # Set to the reason if the likelihood is known only up to a factor that depends on x.
     no_evidence: str = ""
     # Set to the reason if a learned density of x is in another measure than the likelihood.
     no_learned_evidence: str = ""
+
+    def __init_subclass__(cls) -> None:
+        if "prior" in vars(cls) and not hasattr(vars(cls)["prior"], "__get__"):
+            cls.prior = Prior.of(cls.prior)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, Prior.of(value) if name == "prior" else value)
+
+    @cached_property
+    def data(self) -> Data:
+        """Declare it where you can: the more that networks know of the data, the better they do."""
+        rng = stream("data")
+        return Data.inferred(np.asarray(self.simulate(self.prior.sample(16, rng), rng), float))
 
     @abstractmethod
     def simulate(self, theta: Array, rng: Rng) -> Array:
@@ -106,6 +126,8 @@ class Task(ABC):
 
     def checked_simulate(self, theta: Array, rng: Rng) -> Array:
         x = np.asarray(self.simulate(theta.copy(), rng), dtype=float)
+        if x.shape == (len(theta), *self.data.shape) or (x.ndim, self.data.dim) == (1, 1):
+            x = x.reshape(len(x), self.data.dim)
         if x.shape != (len(theta), self.data.dim):
             raise InputError(
                 f"The simulator returned the shape {x.shape}, not {(len(theta), self.data.dim)}."

@@ -1,4 +1,4 @@
-"""Reads users' observations and draws from text, `.npy` and `.npz` files."""
+"""Reads users' observations, draws and simulations from text, `.npy` and `.npz` files."""
 
 import re
 import zipfile
@@ -22,6 +22,7 @@ MAX_DRAWS_BYTES = 500_000_000
 MAX_OBSERVATION_BYTES = 10_000_000
 _WEIGHTS = re.compile(r"\.?(?P<log>log[ _.]?)?(importance[ _.]?)?weights?|(?P<short>log_?w)")
 _BOOKKEEPING = re.compile(r"\.?(chain|draw|iteration)")
+_THETA = re.compile(r"(theta|θ)[ _.\[]?\d*\]?")
 _NUMBERED = re.compile(r"(\D*)(\d+)\]?")
 
 
@@ -97,6 +98,38 @@ def read_draws(path: Path) -> Draws:
         if len(weights) > 1:
             raise InputError("it holds more than one set of weights.")
     return Draws(checked_draws(values, f"draws in {path}"), weights[0] if weights else None, names)
+
+
+def read_simulations(path: Path, parameter_names: tuple[str, ...]) -> tuple[Array, Array]:
+    """θ (n, dim_theta) and x (n, dim_x): the arrays `theta` and `x`, or columns under a header."""
+    with _naming(path):
+        table, others = _read(path, MAX_DRAWS_BYTES, ("x",), lambda table: True)
+        if path.suffix == ".npz":
+            if "theta" not in others:
+                raise InputError("it needs the arrays `theta` and `x`.")
+            theta, x = _real(others["theta"]).values, table.values
+        else:
+            theta, x = _split_columns(table, [name.lower() for name in parameter_names])
+        if len(theta) != len(x):
+            raise InputError(f"it has {len(theta):,} rows of parameters, but {len(x):,} of data.")
+        return checked_draws(theta, "parameters"), x.reshape(len(x), -1).astype(float)
+
+
+def _split_columns(table: Table, parameter_names: list[str]) -> tuple[Array, Array]:
+    names = [name for name in table.names if not _BOOKKEEPING.fullmatch(name)]
+    of_theta = [name for name in names if _THETA.fullmatch(name)]
+    of_theta = [of_theta[k] for k in _numbered_order(tuple(of_theta))] or of_theta
+    if parameter_names and set(parameter_names) <= set(names):
+        of_theta = parameter_names
+    of_x = [name for name in names if name not in of_theta]
+    if not (of_theta and of_x) or len(set(names)) < len(names):
+        raise InputError(
+            "it needs a header of distinct names, with the parameters named as in "
+            "`parameter_names` or theta1, theta2, …, and the data under any other names."
+        )
+    of_x = [of_x[k] for k in _numbered_order(tuple(of_x))] or of_x
+    theta, x = (table.values[:, list(map(table.names.index, part))] for part in (of_theta, of_x))
+    return theta, x
 
 
 def _numbered_order(names: tuple[str, ...]) -> list[int]:

@@ -8,10 +8,12 @@ Spec = dict[str, Any]
 TEST_PAIRS = "test_pairs"
 SCORES, RUNS = "scores.csv", "runs.csv"
 LEADERBOARD, CONFIG = "tables/leaderboard.md", "tables/config.json"
+TABLES = [SCORES, RUNS, LEADERBOARD, CONFIG]
+SCRATCH = Path("arrays/scratch")  # where external methods work
 # Marks a run's folder, and lists the figures that the last report wrote into it.
 FIGURE_LIST = Path("arrays/figures.txt")
 
 
 def log_file(output: str) -> Path:
-    """Exists only if the job's last attempt failed. Its first line is the reason."""
+    """Exists only if the job's last attempt failed or is going on. Its first line is the reason."""
     return Path("logs", output.removeprefix("arrays/")).with_suffix(".log")

@@ -1,48 +1,90 @@
-"""Runs one job of the workflow, from inside the run's folder: `python -m sbibench.jobs SPEC`."""
+"""Runs one batch of jobs, from inside the run's folder: `python -m sbibench.jobs ORDER [COMMAND…]`.
+
+COMMAND is that of a method which is written as a rule.
+"""
 
 import importlib
 import json
 import os
 import sys
-import traceback
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+from sbibench.batches import time_limit
 from sbibench.errors import BenchmarkError, InferenceError, NotApplicable
 from sbibench.jobs import Spec, log_file
+from sbibench.plan import CHANGED, Plan
 from sbibench.progress import LABEL_VARIABLE
 from sbibench.source import content_digest, fingerprint
 from sbibench.storage import Record, atomically, save
+from sbibench.supervisor import Failure, supervised
+
+
+def main(order: dict[str, Any], command: list[str]) -> int:
+    if "mark" not in order:
+        return importlib.import_module("sbibench.jobs.report").run(**order)
+    config = order["config"]
+    jobs = Plan(config).jobs
+    for output in (output for output in order["outputs"] if not Path(output).exists()):
+        if output not in jobs:
+            _record_failure(output, Failure(CHANGED, ""))
+        elif all(Path(path).exists() for path in jobs[output].inputs):
+            spec = jobs[output].spec | {"output": output, "command": command}
+            # Imported here, so that the jobs of a batch pay for it once.
+            run = importlib.import_module(f"sbibench.jobs.{spec['kind']}").run
+            os.environ[LABEL_VARIABLE] = _label(output)
+            # What the log says if this process is killed too.
+            _write_log(
+                output, Failure("it was killed, as by a cluster's limits or pre-emption", "")
+            )
+            limits = time_limit(config, jobs[output]), config["memory_mb"]
+            if (failure := supervised(partial(_work, run, spec), *limits)) or not Path(
+                output
+            ).exists():
+                _record_failure(output, failure or Failure("it exited without a result", ""))
+            else:
+                log_file(output).unlink(missing_ok=True)
+    Path(order["mark"]).touch()
+    return 0
+
+
+def _work(run: Callable[[Spec], Record], spec: Spec) -> None:
+    _check_unchanged(spec)
+    try:
+        record = run(spec)
+    except NotApplicable as error:
+        record = Record(facts={"not_applicable": str(error)})
+    # Again, since a method may read its files or import its helpers late.
+    _check_unchanged(spec)
+    save(Path(spec["output"]), record)
 
 
 def _check_unchanged(spec: Spec) -> None:
     """A result must not be stored under the digest of other code or data."""
-    code_changed = "modules" in spec and fingerprint(*spec["modules"]) != spec["fingerprint"]
-    if code_changed or ("file" in spec and content_digest(Path(spec["file"])) != spec["content"]):
-        raise InferenceError("Its code or data changed after the run had started. Run again.")
+    data_changed = "file" in spec and content_digest(Path(spec["file"])) != spec["content"]
+    if data_changed or fingerprint(*spec["modules"]) != spec["fingerprint"]:
+        raise InferenceError(CHANGED)
 
 
-def main(spec: Spec) -> int:
-    output, log = Path(spec["output"]), log_file(spec["output"])
-    label = os.environ[LABEL_VARIABLE] = spec["output"].removeprefix("arrays/").rsplit(".", 2)[0]
-    log.unlink(missing_ok=True)
-    try:
-        _check_unchanged(spec)
-        try:
-            record = importlib.import_module(f"sbibench.jobs.{spec['kind']}").run(spec)
-        except NotApplicable as error:
-            record = Record(facts={"not_applicable": str(error)})
-        save(output, record)
-    except Exception as error:
-        cause = (
-            str(error) if isinstance(error, BenchmarkError) else f"{type(error).__name__}: {error}"
-        )
-        reason = f"{spec['kind']}: {' '.join(cause.split())}"
-        with atomically(log) as partial:
-            partial.write_text(f"{reason}\n\n{traceback.format_exc()}", "utf-8")
-        print(f"{label} failed: {cause}\nThe traceback is in {log.resolve()}", file=sys.stderr)
-        return 1
-    return 0
+def _label(output: str) -> str:
+    return output.removeprefix("arrays/").rsplit(".", 2)[0]
+
+
+def _write_log(output: str, failure: Failure) -> None:
+    with atomically(log_file(output)) as path:
+        path.write_text(f"{output.split('/')[1]}: {failure.reason}\n\n{failure.log}", "utf-8")
+
+
+def _record_failure(output: str, failure: Failure) -> None:
+    print(f"{_label(output)} failed: {failure.reason}", file=sys.stderr)
+    _write_log(output, failure)
+    print(f"Its log is {log_file(output).resolve()}", file=sys.stderr)
 
 
 if __name__ == "__main__":
-    sys.exit(main(json.loads(sys.argv[1])))
+    try:
+        sys.exit(main(json.loads(sys.argv[1]), sys.argv[2:]))
+    except (BenchmarkError, OSError) as error:
+        sys.exit(f"sbibench: {error}")

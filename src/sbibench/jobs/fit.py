@@ -1,17 +1,24 @@
-"""Fits a method, and stores its draws and densities for observations and test pairs."""
+"""Fits a method, and stores its draws and densities for observations and test pairs.
 
-import inspect
+A stored fit has a part per observation, and one for the test pairs. Where the grid has changed only
+in those, the parts and the trained weights of the earlier fit are reused.
+"""
+
 import resource
 import sys
+from collections.abc import Callable
+from functools import cache, partial
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 
-from sbibench.arrays import Array, stream
+from sbibench.arrays import stream
 from sbibench.errors import InferenceError, InputError
-from sbibench.harness import Fitted, Inputs, fit_method
+from sbibench.external import Question, fit_external
+from sbibench.harness import Fitted, Inputs, pose_problem, run_fit, stacked
 from sbibench.jobs import TEST_PAIRS, Spec
-from sbibench.jobs._shared import inputs_of, task_of
+from sbibench.jobs._shared import earlier_results, inputs_of, task_of
 from sbibench.method import Simulations
 from sbibench.plugins import find
 from sbibench.progress import progress
@@ -19,67 +26,152 @@ from sbibench.samples import check_normalised
 from sbibench.storage import Record
 
 LIBRARIES = ("sbibench", "torch", "numpy", "scipy", "zuko", "sbi")
+WEIGHTS = "trained weights"
+Costs = dict[str, float]
 
 
 def run(spec: Spec) -> Record:
-    task, method, served = task_of(spec), spec["method"], inputs_of(spec)
-    cell = spec["task"]["label"], method["label"], spec["budget"], spec["seed"]
+    served = inputs_of(spec)
     simulations = Simulations(**served.pop("simulations").arrays) if spec["budget"] else None
-    costs: list[dict[str, float]] = []
-    fitted: Fitted | None = None
-
-    def fitted_for(name: str, x_o: Array) -> Fitted:
-        nonlocal fitted
-        if fitted is None or spec["observation"]:
-            costs.extend([fitted.costs] if fitted else [])
-            rng = stream("fit", *cell, name if spec["observation"] else None)
-            fitted = fit_method(method["name"], task, simulations, rng, x_o, **method["settings"])
-        return fitted
-
-    def for_observation(name: str, source: dict[str, Array]) -> Inputs:
-        x_o, rng = source["x_o"], stream("draws", *cell, name)
-        current = fitted_for(name, x_o)
-        inputs = current.for_observation(x_o, source.get("reference"), spec["num_draws"], rng)
-        if "reference_log_prob" in inputs.values and "reference_log_posterior" in source:
-            check_normalised(inputs.values["reference_log_prob"], source["reference_log_posterior"])
-        return inputs
-
-    def for_test_pairs(name: str, source: dict[str, Array]) -> Inputs:
-        parts = []
-        for number in progress(range(len(source["test_x"])), "test pairs"):
-            theta, x = source["test_theta"][number], source["test_x"][number]
-            current, rng = fitted_for(f"pair {number}", x), stream("test draws", *cell, number)
-            parts.append(current.for_test_pair(theta, x, spec["num_test_draws"], rng))
-        stacked = {key: np.stack([part.values[key] for part in parts]) for key in parts[0].values}
-        return Inputs(stacked, parts[0].notes)
-
-    record = Record(facts={"notes": {}, "failed": {}})
+    record = Record(facts={"notes": {}, "failed": {}, "parts": {}, "training": {}})
+    origins = {
+        name: [spec["inputs"][name], spec["num_test_draws" if name == TEST_PAIRS else "num_draws"]]
+        for name in served
+    }
+    peak = _reuse(record, spec, origins)
     for name, source in served.items():
         if "failed" in source.facts:
             record.facts["failed"][name] = source.facts["failed"]
-            continue
+    lacking = {
+        name: source
+        for name, source in served.items()
+        if name not in record.facts["parts"] and name not in record.facts["failed"]
+    }
+    fit = _Fit(spec, simulations, lacking, record)
+    for name in lacking:
         try:
-            inputs = (for_test_pairs if name == TEST_PAIRS else for_observation)(
-                name, source.arrays
-            )
+            inputs, costs = fit.serve(name)
         except (InferenceError, InputError) as error:
-            if fitted is None:
+            if not fit.has_trained:
                 raise
-            # The other observations keep their scores.
-            record.facts["failed"][name] = f"fit: {error}"
+            record.facts["failed"][name] = f"fit: {error}"  # the other parts keep their scores
         else:
             record.add_part(name, inputs.values)
             record.facts["notes"][name] = inputs.notes
+            record.facts["parts"][name] = {"origin": origins[name], "costs": costs}
 
-    costs += [fitted.costs] if fitted else []
-    parameters = inspect.signature(find("method", method["name"]).load()).parameters.values()
-    defaults = {p.name: p.default for p in parameters if p.kind is p.KEYWORD_ONLY}
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # in kB; on macOS in bytes
+    parts = (part["costs"] for part in record.facts["parts"].values())
     record.facts["run"] = {
-        **{key: sum(cost[key] for cost in costs) for key in (costs[0] if costs else ())},
-        "peak_memory_mb": round(peak / (2**20 if sys.platform == "darwin" else 2**10)),
-        "settings": defaults | method["settings"],
+        **_total(record.facts["training"], *parts),
+        "peak_memory_mb": max(peak, _peak_megabytes()),
+        "settings": find("method", spec["method"]["name"]).defaults() | spec["method"]["settings"],
         "versions": {"python": sys.version.split()[0]}
         | {name: version(name) for name in LIBRARIES},
     }
     return record
+
+
+def _reuse(record: Record, spec: Spec, origins: dict[str, list[Any]]) -> int:
+    """Copies what still holds from earlier fits, and returns their peak memory."""
+    peak = 0
+    for earlier in earlier_results(spec):
+        record.add_part(WEIGHTS, earlier.part(WEIGHTS))
+        record.facts["training"] = record.facts["training"] or earlier.facts["training"]
+        peak = max(peak, earlier.facts["run"]["peak_memory_mb"])
+        for name, part in earlier.facts["parts"].items():
+            if part["origin"] == origins.get(name):
+                record.add_part(name, earlier.part(name))
+                record.facts["notes"][name] = earlier.facts["notes"][name]
+                record.facts["parts"][name] = part
+    return peak
+
+
+class _Fit:
+    """Trains when first asked: once if the method is amortized, and else for each data set."""
+
+    def __init__(
+        self, spec: Spec, simulations: Simulations | None, served: dict[str, Record], record: Record
+    ) -> None:
+        self.spec, self.simulations, self.served, self.record = spec, simulations, served, record
+        self.task, self.plugin = task_of(spec), find("method", spec["method"]["name"])
+        self.cell = spec["task"]["label"], spec["method"]["label"], spec["budget"], spec["seed"]
+        self.questions = {name: self._questions(name) for name in served}
+        self.amortized = cache(self._amortized)
+        self.has_trained = False
+
+    def serve(self, name: str) -> tuple[Inputs, Costs]:
+        source, answers, costs = self.served[name].arrays, [], []
+        for number, question in enumerate(progress(self.questions[name], name)):
+            if self.spec["observation"]:
+                fitted = self._train(f"pair {number}" if name == TEST_PAIRS else name, [question])
+                before = {}
+            else:
+                fitted = self.amortized()
+                before = {key: -value for key, value in fitted.costs.items()}
+            answer = fitted.for_test_pair if name == TEST_PAIRS else fitted.for_observation
+            rng = stream(*question.coordinates)
+            answers.append(answer(question.x_o, question.points, question.num_draws, rng))
+            costs += [fitted.costs, before]
+        inputs = stacked(answers) if name == TEST_PAIRS else answers[0]
+        if "reference_log_prob" in inputs.values and "reference_log_posterior" in source:
+            check_normalised(inputs.values["reference_log_prob"], source["reference_log_posterior"])
+        return inputs, _total(*costs)
+
+    def _questions(self, name: str) -> list[Question]:
+        spec, source = self.spec, self.served[name].arrays
+        if name != TEST_PAIRS:
+            coordinates = "draws", *self.cell, name
+            return [
+                Question(
+                    source["x_o"],
+                    source.get("reference", np.empty((0, self.task.prior.dim))),
+                    spec["num_draws"],
+                    coordinates,
+                )
+            ]
+        return [
+            Question(x, theta[None], spec["num_test_draws"], ("test draws", *self.cell, number))
+            for number, (theta, x) in enumerate(
+                zip(source["test_theta"], source["test_x"], strict=True)
+            )
+        ]
+
+    def _amortized(self) -> Fitted:
+        known = self.record.part(WEIGHTS)
+        fitted = self._train(None, [q for part in self.questions.values() for q in part], known)
+        weights = fitted.problem.trained
+        if not known or weights.keys() != known.keys():  # else the first training's costs stand
+            self.record.facts["training"] = fitted.costs
+        self.record.add_part(WEIGHTS, weights)
+        return fitted
+
+    def _train(
+        self, name: str | None, questions: list[Question], known: dict[str, Any] | None = None
+    ) -> Fitted:
+        rng, settings = stream("fit", *self.cell, name), dict(self.spec["method"]["settings"])
+        problem = pose_problem(
+            self.plugin, self.task, self.simulations, rng, questions[0].x_o, settings
+        )
+        problem.trained |= known or {}
+        fit: Callable[..., Any] = (
+            partial(fit_external, self.plugin, self.spec["command"], questions)
+            if self.plugin.external
+            else self.plugin.load()
+        )
+        fitted = run_fit(self.task, problem, fit, rng, settings)
+        self.has_trained = True
+        return fitted
+
+
+def _total(*parts: Costs) -> Costs:
+    keys = dict.fromkeys(key for part in parts for key in part)
+    return {key: sum(part.get(key, 0) for part in parts) for key in keys}
+
+
+def _peak_megabytes() -> int:
+    """Of this process or the largest that it has started."""
+    peak = max(
+        resource.getrusage(who).ru_maxrss
+        for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    )
+    return round(peak / (2**20 if sys.platform == "darwin" else 2**10))

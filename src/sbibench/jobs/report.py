@@ -1,21 +1,23 @@
 """Gathers a run's results into tables and figures."""
 
 from pathlib import Path
+from typing import Any
 
 from sbibench.errors import InferenceError
-from sbibench.jobs import Spec
-from sbibench.plan import Plan
+from sbibench.jobs import TABLES
+from sbibench.plan import CHANGED, Plan
 from sbibench.report import write_report
 from sbibench.report.results import Results
-from sbibench.storage import Record
+from sbibench.source import content_digest
+from sbibench.storage import Record, save
 
 
-def run(spec: Spec) -> Record:
-    if (plan := Plan(spec["config"])).report.output != spec["output"]:
-        raise InferenceError("Code or data changed after the run had started. Run again.")
+def run(config: dict[str, Any], output: str) -> int:
+    if (plan := Plan(config)).report != output:
+        raise InferenceError(CHANGED)
     results = Results(plan, Path())
-    if num_failed := (results.scores.status == "failed").sum():
-        # The workflow then writes the report itself, and exits with an error.
-        raise InferenceError(f"{num_failed} scores are refused or have failed.")
+    if results.has_failures:
+        return 1  # the workflow then writes the report itself, and exits with an error
     write_report(results)
-    return Record()
+    save(Path(output), Record(facts={name: content_digest(Path(name)) for name in TABLES}))
+    return 0

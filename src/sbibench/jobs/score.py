@@ -1,10 +1,11 @@
 """Computes one metric on one fit, for each observation that the fit serves."""
 
-from sbibench.arrays import stream
+from sbibench.arrays import array_digest, stream
 from sbibench.errors import InferenceError, InputError, NotApplicable
 from sbibench.jobs import Spec
-from sbibench.jobs._shared import inputs_of, task_of
+from sbibench.jobs._shared import earlier_results, inputs_of, task_of
 from sbibench.plugins import find
+from sbibench.source import digest
 from sbibench.storage import Record
 
 
@@ -16,10 +17,21 @@ def run(spec: Spec) -> Record:
     plugin = find("metric", metric)
     function, needs = plugin.load(), plugin.input_names
     task = {"task": task_of(spec)} if "task" in needs else {}  # loading one imports torch
-    record = Record(facts={"scores": {}})
+    record = Record(facts={"scores": {}, "origins": {}})
+    earlier = {
+        origin: other
+        for other in earlier_results(spec)
+        for origin in other.facts["origins"].values()
+    }
     for name, source in served.items():
         if name in fit.facts["failed"]:
             record.facts["scores"][name] = {"status": "failed", "note": fit.facts["failed"][name]}
+            continue
+        content = [array_digest(values) for _, values in sorted(fit.part(name).items())]
+        record.facts["origins"][name] = origin = digest([spec["inputs"][name], content])
+        if origin in earlier:
+            record.facts["scores"][name] = earlier[origin].facts["scores"][name]
+            record.add_part(name, earlier[origin].part(name))
             continue
         rng = stream("score", *spec["cell"], name, metric)
         values = source.arrays | fit.part(name) | task | {"rng": rng}

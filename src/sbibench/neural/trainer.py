@@ -1,5 +1,6 @@
 """The trainer: AdamW with warm-up and cosine decay, averaged weights and early stopping."""
 
+import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,11 +11,12 @@ from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from torch.optim.adamw import adamw
 
-from sbibench.arrays import Rng
+from sbibench.arrays import Rng, array_digest
 from sbibench.devices import seeded_torch
 from sbibench.errors import InferenceError
 from sbibench.method import Problem
 from sbibench.progress import progress
+from sbibench.source import digest
 
 LEARNING_RATE = 1e-2
 MAX_GRADIENT_NORM = 2.0
@@ -40,11 +42,33 @@ def train(
 
     `penalty(share_done, *batch)` is a scalar that is added in training and not in validation.
     Steps and batches grow with the data, weight decay shrinks, and `effort` multiplies the steps.
-    The network trains on `problem.device`, and returns to the CPU.
+    The network trains on `problem.device`, and returns to the CPU. A training that
+    `problem.trained` already holds is not repeated.
     """
-    rng, device = problem.rng, torch.device(problem.device)
-    network.to(device)
-    data = [column.to(device) for column in data]
+    start = [array_digest(part.numpy()) for part in (*network.state_dict().values(), *data)]
+    key, known = digest([problem.rng.bit_generator.state, start]), problem.trained
+    network.to(problem.device)
+    optimiser = _Optimiser(network, weight_decay=min(0.3, 200 / len(data[0])))
+    if key not in known:
+        data = [column.to(problem.device) for column in data]
+        known[key] = _descend(optimiser, loss, data, problem.rng, effort, penalty).numpy(force=True)
+        known[f"{key} numpy"] = np.array(json.dumps(problem.rng.bit_generator.state))
+        known[f"{key} torch"] = torch.get_rng_state().numpy()
+    # With the generators' states, so that what follows is the same if the training was skipped.
+    optimiser.weights.copy_(torch.as_tensor(known[key]))
+    problem.rng.bit_generator.state = json.loads(str(known[f"{key} numpy"]))
+    torch.set_rng_state(torch.as_tensor(known[f"{key} torch"]))
+    network.cpu()
+
+
+def _descend(
+    optimiser: "_Optimiser",
+    loss: Callable[..., Tensor],
+    data: Sequence[Tensor],
+    rng: Rng,
+    effort: float,
+    penalty: Callable[..., Tensor | float] | None,
+) -> Tensor:
     held_out = np.arange(len(data[0])) % VALIDATION_STRIDE == 0
     growth = (len(held_out) / 1000) ** 0.3
     num_steps, batch_size = math.ceil(1500 * growth * effort), round(128 * growth)
@@ -55,13 +79,12 @@ def train(
         [column[rows] for column in data]
         for rows in validation_rows.tensor_split(math.ceil(held_out.sum() / 1000))
     ]
-    optimiser = _Optimiser(network, weight_decay=min(0.3, 200 / len(held_out)))
 
     @torch.no_grad()
     def check(step: int) -> _Checkpoint:
         optimiser.swap_in_average()
         # A loss that is random gets the same noise in every check.
-        with seeded_torch(0, device):
+        with seeded_torch(0, optimiser.weights.device):
             losses = torch.cat([loss(*batch) for batch in validation])
         optimiser.swap_in_average()
         return _Checkpoint(step, optimiser.average.clone(), losses)
@@ -87,8 +110,7 @@ def train(
     # The best of many checks can be luck, so it must beat the simple start by a standard error.
     gain = simple.losses - best.losses
     by_luck = gain.mean() < gain.std() / math.sqrt(len(gain))
-    optimiser.weights.copy_((simple if by_luck else best).weights)
-    network.cpu()
+    return (simple if by_luck else best).weights
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ def write_report(results: Results) -> None:
         LEADERBOARD: leaderboard(results),
         CONFIG: json.dumps(plan.config, indent=2),
     }
+    write_figures(results, folder)
     for name, text in texts.items():
         with atomically(folder / name) as partial:
             partial.write_text(text, "utf-8", newline="")
-    write_figures(results, folder)

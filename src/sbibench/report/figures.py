@@ -8,20 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from sbibench.arrays import Array
 from sbibench.jobs import FIGURE_LIST, TEST_PAIRS
 from sbibench.plan import Row
+from sbibench.report.corner import COLOURS, GREY, names_of, overlay
 from sbibench.report.results import Results
 from sbibench.storage import atomically
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart, with indigo for its yellow.
-COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255"]
 MARKERS = "osD^v"
-NUM_SHOWN_DRAWS = 1500
 MAX_PAIRS = 5
 
 
@@ -105,7 +101,8 @@ def posteriors(results: Results, rows: dict[str, Row]) -> Figure | None:
     dim = next((values.shape[1] for values in draws.values() if values is not None), 0)
     if source is None or dim == 0:
         return None
-    names = _parameter_names(source.facts, dim)
+    names = names_of(source.facts.get("parameter_names"), dim)
+    under = [(source.arrays["reference"], GREY)] if "reference" in source.arrays else []
     pairs = [(k, (k + 1) % dim) for k in range(0, dim, 2)][:MAX_PAIRS]
     num_columns = min(len(draws), 5)
     num_bands = math.ceil(len(draws) / num_columns)
@@ -118,7 +115,7 @@ def posteriors(results: Results, rows: dict[str, Row]) -> Figure | None:
             if method is None or draws[method] is None:
                 axes.set_axis_off()
             else:
-                _overlay(axes, source.arrays.get("reference"), draws[method], pair, names)
+                overlay(axes, [*under, (draws[method], COLOURS[1])], pair, names)
         if method is not None:
             column[0].set_title(method if draws[method] is not None else f"{method}: no draws")
     figure.suptitle(
@@ -126,25 +123,6 @@ def posteriors(results: Results, rows: dict[str, Row]) -> Figure | None:
         + ("draws in orange, over the reference in grey" if "reference" in source.arrays else "")
     )
     return figure
-
-
-def _overlay(
-    axes: Axes, reference: Array | None, draws: Array, pair: tuple[int, int], names: list[str]
-) -> None:
-    layers = [(reference, "0.45"), (draws, COLOURS[1])]
-    for values, colour in ((values, colour) for values, colour in layers if values is not None):
-        if pair[0] == pair[1]:
-            axes.hist(values[:, 0], 60, density=True, color=colour, alpha=0.5)
-        else:
-            shown = values[:: max(1, len(values) // NUM_SHOWN_DRAWS), pair]
-            axes.plot(*shown.T, ".", color=colour, markersize=2, markeredgewidth=0, alpha=0.5)
-    axes.set_xlabel(names[pair[0]], labelpad=0, parse_math=False)
-    axes.set_ylabel(
-        names[pair[1]] if pair[0] != pair[1] else "density", labelpad=0, parse_math=False
-    )
-    axes.tick_params(labelsize=7)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(3))
 
 
 def calibration(results: Results, rows: dict[tuple[int, str], Row]) -> Figure | None:
@@ -181,7 +159,3 @@ def calibration(results: Results, rows: dict[tuple[int, str], Row]) -> Figure | 
         "rank of the true value, as a share; a line per parameter or quantity", fontsize=9
     )
     return figure
-
-
-def _parameter_names(facts: dict[str, Any], dim: int) -> list[str]:
-    return facts.get("parameter_names") or [f"θ{number}" for number in range(1, dim + 1)]

@@ -6,7 +6,7 @@ from tabulate import tabulate
 
 from sbibench.jobs import TEST_PAIRS
 from sbibench.method import TRUE_LIKELIHOOD
-from sbibench.report.results import Results
+from sbibench.report.results import FAILURES, Results
 
 LEGEND = """\
 - Values are means over observations and seeds, without intervals. `scores.csv` has each one.
@@ -74,8 +74,9 @@ def _ranked(results: Results, scores: pd.DataFrame) -> list[str]:
 
 
 def _cell(scores: pd.DataFrame) -> str:
-    if num_failed := (scores.status == "failed").sum():
-        return f"failed {num_failed} of {len(scores)}"
+    if num_failed := scores.status.isin(FAILURES).sum():
+        word = "failed" if (scores.status == "failed").any() else "timed out"
+        return f"{word} {num_failed} of {len(scores)}"
     if (scores.status != "ok").any():
         return "n/a"
     mean = scores.value.mean()

@@ -1,6 +1,7 @@
 """A run's stored results as tidy tables."""
 
 import json
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,10 @@ import pandas as pd
 
 from sbibench.jobs import TEST_PAIRS, log_file
 from sbibench.plan import Job, Plan, Row
-from sbibench.storage import Record, load
+from sbibench.storage import DamagedError, Record, load_or_discard
+from sbibench.supervisor import TIMEOUT
 
+FAILURES = ["failed", "timeout"]
 CELL = ["task", "method", "budget", "seed", "observation"]
 SCORE_COLUMNS = [*CELL, "metric", "value", "status", "note"]
 RUN_COLUMNS = [
@@ -23,7 +26,7 @@ RUN_COLUMNS = [
 class Results:
     def __init__(self, plan: Plan, folder: Path) -> None:
         self.plan, self.folder = plan, folder
-        self._facts = cache(lambda path: load(folder / path).facts)
+        self._facts = cache(lambda path: load_or_discard(folder / path, facts_only=True).facts)
         self.scores = pd.DataFrame(
             map(self._score_row, plan.rows), columns=[*SCORE_COLUMNS, "passed", "panel"]
         )
@@ -33,19 +36,31 @@ class Results:
         self.runs = self.runs.astype(dict.fromkeys(counts, "Int64"))
 
     def record(self, path: str) -> Record | None:
-        return load(self.folder / path) if (self.folder / path).exists() else None
+        with suppress(FileNotFoundError, DamagedError):
+            return load_or_discard(self.folder / path)
+        return None
+
+    @property
+    def has_failures(self) -> bool:
+        return any(table.status.isin(FAILURES).any() for table in (self.scores, self.runs))
+
+    def _exists(self, path: str) -> bool:
+        with suppress(FileNotFoundError, DamagedError):
+            return self._facts(path) is not None
+        return False
 
     def _outcome(self, job: Job) -> dict[str, Any]:
-        if not (self.folder / job.output).exists():
-            reason = self._failure(job) or "the job was killed or never started"
-            return {"status": "failed", "note": reason}
+        if not self._exists(job.output):
+            reason = self._failure(job) or "the job never started, or its result was damaged"
+            timed_out = reason.partition(": ")[2].startswith(f"{TIMEOUT}: ")
+            return {"status": "timeout" if timed_out else "failed", "note": reason}
         if "not_applicable" in (facts := self._facts(job.output)):
             return {"status": "not_applicable", "note": _as_text(facts["not_applicable"])}
         return {"status": "ok", "note": ""}
 
     def _failure(self, job: Job) -> str | None:
         """The reason of the first job that failed on the way to this one."""
-        missing = (path for path in job.inputs if not (self.folder / path).exists())
+        missing = (path for path in job.inputs if not self._exists(path))
         if reason := next(
             filter(None, (self._failure(self.plan.jobs[path]) for path in missing)), None
         ):
@@ -77,11 +92,7 @@ class Results:
         sources = (
             path for role, path in spec["inputs"].items() if role not in ("simulations", TEST_PAIRS)
         )
-        sets = {
-            self._facts(path)["observation_set"]
-            for path in sources
-            if (self.folder / path).exists()
-        }
+        sets = {self._facts(path)["observation_set"] for path in sources if self._exists(path)}
         return {
             "task": spec["task"]["label"],
             "method": spec["method"]["label"],

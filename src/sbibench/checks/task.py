@@ -11,7 +11,8 @@ from scipy.special import expit
 from scipy.stats import ks_2samp, rankdata
 
 from sbibench.arrays import Array, Rng, spread, stream, succeeded
-from sbibench.errors import InferenceError, InputError, NotApplicable
+from sbibench.checks import Violation, run_checks
+from sbibench.errors import NotApplicable
 from sbibench.mixture import fit_mixture
 from sbibench.progress import progress
 from sbibench.ranks import rank_test, with_truth
@@ -25,12 +26,7 @@ NUM_ROWS = 4000
 MAX_Z = 5.5
 
 
-class Violation(Exception):
-    """The message names the fault."""
-
-
 def check_task(task: Task, num_pairs: int = 100) -> dict[str, str]:
-    """By check: "passed", "skipped: reason" or "FAILED: fault"."""
     checks: dict[str, Callable[[Task, Rng], None]] = {
         "shapes": shapes,
         "seed": seed_repeats,
@@ -41,18 +37,9 @@ def check_task(task: Task, num_pairs: int = 100) -> dict[str, str]:
         "closed form": closed_form_matches_the_likelihood,
         "reference": lambda task, rng: reference_is_calibrated(task, rng, num_pairs),
     }
-    results = dict.fromkeys(checks, "skipped: the shapes are wrong")
-    for name, check in checks.items():
-        try:
-            check(task, stream("contract", name))
-            results[name] = "passed"
-        except NotApplicable as reason:
-            results[name] = f"skipped: {reason}"
-        except (Violation, InputError, InferenceError) as fault:
-            results[name] = f"FAILED: {fault}"
-            if name == "shapes":
-                break
-    return results
+    return run_checks(
+        {name: partial(check, task, stream("contract", name)) for name, check in checks.items()}
+    )
 
 
 def shapes(task: Task, rng: Rng) -> None:

@@ -1,0 +1,2 @@
+channels: [conda-forge]
+dependencies: [r-base=4, r-jsonlite]

@@ -1,0 +1,29 @@
+"""Runs one external method's rule, with the check in the place of the harness."""
+
+import shlex
+import sys
+from types import SimpleNamespace
+
+from sbibench import launch
+from sbibench.checks import RESULTS
+from sbibench.plugins import find
+
+plugin = find("method", config["method"])
+harness = shlex.join([sys.executable, "-P", "-m", "sbibench.checks.method", plugin.name])
+
+
+def external_method(**declared):
+    code = str(plugin.path.with_suffix(""))
+    params = {"harness": lambda wildcards: harness, "code": lambda wildcards: code}
+    return SimpleNamespace(input=[], output=RESULTS, params=params, resources={}, group=None)
+
+
+rule check:
+    input:
+        RESULTS,
+
+
+include: plugin.path
+
+
+launch.use_conda_if_needed(workflow)

@@ -1,0 +1,186 @@
+"""Runs a method in any language, through the files that `docs/external-methods.md` specifies."""
+
+import json
+import math
+import subprocess
+import tempfile
+import warnings
+from collections import defaultdict
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sbibench.arrays import Array, Rng, stream
+from sbibench.errors import InferenceError
+from sbibench.jobs import SCRATCH
+from sbibench.method import Infer, LogDensity, Posterior, Problem
+from sbibench.plugins import Plugin
+from sbibench.samples import checked_draws
+from sbibench.supervisor import ending
+
+CONTRACT_VERSION = 1
+NUM_PRIOR_DRAWS = 10_000
+MAX_SEED = 2**31 - 1  # R's limit
+
+
+@dataclass(frozen=True)
+class Question:
+    """A data set that a fit must serve. A method sees `points` only once it has made its draws."""
+
+    x_o: Array
+    points: Array  # (n, dim_theta), where the density is wanted besides the draws
+    num_draws: int
+    coordinates: tuple[Any, ...]  # of the draws' random stream
+
+
+def fit_external(
+    plugin: Plugin,
+    command: list[str],
+    questions: list[Question],
+    problem: Problem,
+    /,
+    **settings: Any,
+) -> Infer:
+    """Answers all questions now. The function that it returns hands out the answers."""
+    if not command:
+        raise InferenceError(f"In {plugin.path}, a command must follow `{{params.harness}}`.")
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=SCRATCH) as name:
+        exchange = _Exchange(Path(name), command, problem)
+        exchange.describe(questions, plugin.defaults() | settings)
+        exchange.run_rounds(plugin.declared["amortized"])
+        posteriors = [exchange.posterior(number) for number in range(1, len(questions) + 1)]
+        if plugin.declared.get("density"):
+            posteriors = exchange.with_densities(posteriors, questions)
+    answers = defaultdict(list)
+    for question, posterior in zip(questions, posteriors, strict=True):
+        answers[question.x_o.tobytes(), question.num_draws].append(posterior)
+
+    def infer(x_o: Array, num_draws: int, rng: Rng) -> Posterior:
+        return answers[x_o.tobytes(), num_draws].pop(0)  # discrete data sets can repeat
+
+    return infer
+
+
+class _Exchange:
+    def __init__(self, folder: Path, command: list[str], problem: Problem) -> None:
+        self.folder, self.command, self.problem = folder, command, problem
+        self.description: dict[str, Any] = {}
+        self.num_rounds = 0
+
+    def describe(self, questions: list[Question], settings: dict[str, Any]) -> None:
+        problem, prior = self.problem, self.problem.prior
+        self.description = {
+            "contract": CONTRACT_VERSION,
+            "seed": int(problem.rng.integers(MAX_SEED)),
+            "budget": problem.budget,
+            "device": problem.device,
+            "settings": settings,
+            "prior": prior.description(),
+            "data": asdict(problem.data),
+            "num_draws": [question.num_draws for question in questions],
+            "draw_seeds": [int(stream(*q.coordinates).integers(MAX_SEED)) for q in questions],
+        }
+        self._write("prior_draws.csv", prior.sample(NUM_PRIOR_DRAWS, problem.rng))
+        self._write("observations.csv", np.stack([question.x_o for question in questions]))
+        for name in ("draws", "weights", "log_evidence", "points", "log_prob"):
+            (self.folder / name).mkdir()
+
+    def run_rounds(self, amortized: bool) -> None:
+        """Calls the command until it asks for no more simulations."""
+        problem = self.problem
+        theta, x = problem.simulate_from_prior(problem.budget if amortized else 0)
+        while True:
+            self._write("theta.csv", theta, append=True)
+            self._write("x.csv", x, append=True)
+            self._call("sample")
+            count, chosen = self._take("request_prior.csv"), self._take("request.csv")
+            if count is None and chosen is None:
+                return
+            if count is not None and chosen is not None:
+                raise InferenceError("The method wrote both request.csv and request_prior.csv.")
+            if count is not None:
+                if count.size != 1 or not (count.item() >= 1 and count.item().is_integer()):
+                    raise InferenceError("request_prior.csv must hold one positive whole number.")
+                theta, x = problem.simulate_from_prior(int(count.item()))
+            elif chosen is not None:
+                theta = checked_draws(chosen, "parameters in request.csv")
+                x = problem.simulate(theta)
+
+    def posterior(self, number: int) -> Posterior:
+        draws, weights, log_evidence = (
+            self._take(f"{name}/{number}.csv") for name in ("draws", "weights", "log_evidence")
+        )
+        if draws is None:
+            raise InferenceError(f"The method wrote neither a request nor draws/{number}.csv.")
+        if log_evidence is not None and log_evidence.size != 1:
+            raise InferenceError(f"log_evidence/{number}.csv must hold one number.")
+        return Posterior(
+            draws, weights, log_evidence=None if log_evidence is None else log_evidence.item()
+        )
+
+    def with_densities(
+        self, posteriors: list[Posterior], questions: list[Question]
+    ) -> list[Posterior]:
+        asked, dim = [], self.problem.prior.dim
+        for number, (posterior, question) in enumerate(zip(posteriors, questions, strict=True), 1):
+            draws = posterior.draws
+            if draws.shape[1] != dim:
+                raise InferenceError(
+                    f"draws/{number}.csv has the shape {draws.shape}, not (n, {dim})."
+                )
+            asked.append(np.unique(np.vstack([draws, question.points]), axis=0))
+            self._write(f"points/{number}.csv", asked[-1])
+        self._call("log_prob")
+        return [
+            replace(posterior, log_prob=self._looked_up(number, points))
+            for number, (posterior, points) in enumerate(zip(posteriors, asked, strict=True), 1)
+        ]
+
+    def _looked_up(self, number: int, points: Array) -> LogDensity:
+        values = self._take(f"log_prob/{number}.csv")
+        if values is None or values.size != len(points):
+            raise InferenceError(
+                f"log_prob/{number}.csv must hold a number for each of the {len(points):,} points."
+            )
+        table = dict(zip(map(tuple, points.tolist()), values.ravel(), strict=True))
+        return lambda theta: np.array([table[tuple(row)] for row in theta.tolist()])
+
+    def _call(self, stage: str) -> None:
+        state = {
+            "stage": stage,
+            "round": self.num_rounds,
+            "simulations": self.problem.num_simulations,
+        }
+        (self.folder / "problem.json").write_text(json.dumps(self.description | state, indent=1))
+        self.num_rounds += 1
+        try:
+            code = subprocess.run(
+                self.command, cwd=self.folder, stdin=subprocess.DEVNULL, check=False
+            ).returncode
+        except OSError as error:
+            raise InferenceError(f"Cannot start {self.command[0]}: {error.strerror}.") from error
+        if code:
+            raise InferenceError(f"The method's command failed: {ending(code)}.")
+
+    def _write(self, name: str, rows: Array, append: bool = False) -> None:
+        with (self.folder / name).open("a" if append else "w") as file:
+            # Every language reads NaN in this spelling.
+            for row in rows.tolist():
+                file.write(",".join(repr(v) if math.isfinite(v) else "NaN" for v in row) + "\n")
+
+    def _take(self, name: str) -> Array | None:
+        """Reads and removes a file of the method's."""
+        if not (path := self.folder / name).exists():
+            return None
+        try:
+            with warnings.catch_warnings(action="ignore"):  # of an empty file, refused later
+                return np.loadtxt(path, delimiter=",", ndmin=2, encoding="utf-8-sig")
+        except ValueError as error:
+            raise InferenceError(
+                f"{name} must hold only comma-separated numbers, with no header: {error}"
+            ) from error
+        finally:
+            path.unlink()

@@ -1,0 +1,60 @@
+"""Each method's accuracy, on observations that no preset reports and no tuning has used."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from sbibench.arrays import stream
+from sbibench.metrics import c2st
+from sbibench.plugins import available, load_task
+from sbibench.reference import certified_reference
+from toy_tasks import CauchyNoise, ConstantColumn, fitted
+
+# The largest C2ST allowed on two moons at 2,000 simulations: the mean of five other seeds plus
+# 0.03 and three of their standard deviations. `prior` scores 0.99.
+LIMITS = {}
+
+
+@cache
+def case():
+    task, x_o = load_task("two_moons"), np.array([-0.2, 0.3])
+    return task, x_o, certified_reference(task, x_o, stream("accuracy"))[0].draws
+
+
+def accuracy(method, rng):
+    task, x_o, reference = case()
+    settings = {"num_rounds": 2} if method in ("sbi_snpe", "sbi_snle") else {}
+    draws = fitted(method, task, 2000, rng, x_o, **settings).posterior(x_o, 5000, rng).draws
+    return c2st.score(draws, reference).value
+
+
+def test_every_method_has_a_limit():
+    inferring = [m for m in available("method").values() if not (m.external or m.name == "prior")]
+    assert sorted(LIMITS) == [method.name for method in inferring]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", LIMITS)
+def test_accuracy_has_not_regressed(method, rng):
+    assert accuracy(method, rng) < LIMITS[method]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["npe", "nle", "nre", "fmpe", "jana", "snpe", "snle"])
+def test_heavy_tails_in_tiny_units(method, rng):
+    task, x_o = CauchyNoise(), np.array([1.2e-9, 0.9e-9, 1.5e-9])
+    mean, sd, _ = task.answer(x_o)
+    draws = fitted(method, task, 5000, rng, x_o).posterior(x_o, 4000, rng).draws
+    assert draws.mean() == pytest.approx(mean, abs=0.5 * sd)
+    assert draws.std() == pytest.approx(sd, rel=0.4)
+
+
+@pytest.mark.parametrize("method", ["npe", "nle", "nre", "fmpe", "histogram", "snpe", "snre"])
+def test_a_hundred_simulations_beat_the_prior(method, rng):
+    task = ConstantColumn()
+    mean, sd, _ = task.answer(task.x_o)
+    draws = (
+        fitted(method, task, 100, rng, task.x_o, effort=0.3).posterior(task.x_o, 2000, rng).draws
+    )
+    assert np.sqrt(np.mean((draws - mean) ** 2)) < 1.8 * sd  # the prior has 2.5

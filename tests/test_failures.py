@@ -1,0 +1,138 @@
+"""Runs that crash, hang, are killed or lose files."""
+
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+from projects import RUN, TINY, method_file, run, scores, stamps, write
+from sbibench.supervisor import supervised
+
+
+@pytest.mark.parametrize(
+    ("work", "reason"),
+    [
+        (lambda: 1 / 0, "ZeroDivisionError"),
+        (lambda: exit(0), "SystemExit"),
+        (lambda: os._exit(3), "exited with code 3"),
+        (lambda: os.kill(os.getpid(), signal.SIGKILL), "when memory runs out"),
+        (lambda: time.sleep(60), "timeout: it took more than the 2 s"),
+    ],
+)
+def test_any_end_of_a_job_becomes_a_reason(work, reason):
+    failure = supervised(lambda: (os.write(1, b"last words"), work()), seconds=2)
+    assert reason in failure.reason
+    assert "last words" in failure.log
+
+
+def test_limits_cover_what_a_job_starts(tmp_path):
+    greedy = "import time; x = bytes([1]) * 2**30; time.sleep(60)"
+    script = f"echo $$ > '{tmp_path}/pid'; exec python3 -c '{greedy}'"
+    own = psutil.Process().memory_info().rss // 2**20
+    failure = supervised(lambda: subprocess.run(["sh", "-c", script]), 50, own + 300)
+    assert "`memory_mb`" in failure.reason
+    time.sleep(0.5)
+    pid = int((tmp_path / "pid").read_text())
+    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+def test_failures_are_rows_and_only_they_are_retried(tmp_path):
+    broken = f"Path({str(tmp_path / 'broken')!r}).exists()"
+    write(tmp_path, {
+        "broken": "",
+        "methods/hangs.py": method_file(f"{broken} and time.sleep(600)"),
+        "methods/crashes.py": method_file(f"{broken} and ctypes.string_at(0)"),
+        "methods/raises.py": method_file(f"assert not {broken}, '=out of luck'"),
+    })  # fmt: skip
+    config = TINY | {"methods": "hangs,crashes,raises,prior", "timeout_seconds": 12}
+    result = run(tmp_path, config, "--cores", "2")
+    assert result.returncode != 0
+    assert "timed out 1 of 1" in result.stdout
+    table = scores(tmp_path).set_index("method")
+    assert list(table.status) == ["timeout", "failed", "failed", "ok"]
+    assert "Segmentation fault" in table.note["crashes"]
+    assert table.note["raises"].startswith("fit: AssertionError: =out of luck")
+    log = tmp_path / "results/grid" / table.note["crashes"].rpartition("(see ")[2].rstrip(")")
+    assert "crashes.py" in log.read_text()
+
+    before = stamps(tmp_path)
+    (tmp_path / "broken").unlink()
+    (own_figure := tmp_path / "results/grid/figures/posterior/thesis.png").touch()
+    assert run(tmp_path, config).returncode == 0
+    assert set(scores(tmp_path).status) == {"ok"}
+    assert before.items() < stamps(tmp_path).items()
+    assert own_figure.exists()
+    assert not log.exists()
+
+
+def test_growth_damage_and_moving_lose_nothing(tmp_path):
+    first, moved = tmp_path / "first", tmp_path / "moved"
+    calls = tmp_path / "calls"
+    counted = f"print(1, file=open({str(calls)!r}, 'a'), flush=True) or draws.mean()"
+    write(first, {"metrics/counted.py": f"""
+from sbibench.metric import metric
+@metric(ideal=0.0)
+def score(draws):
+    return {counted}
+"""})  # fmt: skip
+    config = TINY | {"methods": "nle", "metrics": "counted"}
+    assert run(first, config).returncode == 0
+    small = pd.read_csv(first / "results/grid/runs.csv")
+
+    shutil.rmtree(first / "results/grid/.snakemake")
+    shutil.copytree(first, moved, copy_function=shutil.copy)
+    assert "Nothing to be done" in run(moved, config).stderr
+    config |= {"observations": "1,2"}
+    assert run(moved, config).returncode == 0
+    assert len(calls.read_text().split()) == 2
+    grown, table = pd.read_csv(moved / "results/grid/runs.csv"), scores(moved)
+    assert grown.train_seconds[0] == small.train_seconds[0]  # so it was not trained again
+
+    # Both fits are lost, so the network is trained anew, and must give the same draws.
+    for path in (moved / "results/grid").glob("arrays/[fs][ic][to]*/**/*.npz"):
+        path.write_bytes(path.read_bytes()[:300])
+    (moved / "results/grid/scores.csv").write_text("task,method")
+    assert run(moved, config).returncode == 0
+    assert len(calls.read_text().split()) == 4
+    pd.testing.assert_frame_equal(scores(moved), table, check_exact=True)
+
+
+def test_a_full_disk_leaves_no_number(tmp_path):
+    config = TINY | {"methods": "prior"}
+
+    def small_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    result = run(tmp_path, config, preexec_fn=small_files)
+    assert result.returncode != 0
+    assert "File too large" in result.stderr
+    assert not list(tmp_path.rglob(".*.npz"))
+    if (tmp_path / "results/grid/scores.csv").exists():
+        assert scores(tmp_path).value.isna().all()
+
+
+@pytest.mark.slow
+def test_twenty_kills_change_no_score(tmp_path, rng):
+    config = TINY | {"methods": "npe,snle,rej_abc", "metrics": "mmd,sbc", "observations": "1,2"}
+    config |= {"num_test_pairs": 20, "seeds": "0,1"}
+    calm, killed = tmp_path / "calm", tmp_path / "killed"
+    start = time.monotonic()
+    assert run(calm, config, "--cores", "2").returncode == 0
+    typical = (time.monotonic() - start) / 12
+    write(killed, {"grid.yaml": (calm / "grid.yaml").read_text()})
+    for _ in range(20):
+        process = subprocess.Popen([*RUN, "--cores", "2"], cwd=killed, start_new_session=True)
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(rng.uniform(0.2, 1.6) * typical)
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+    assert stamps(killed)
+    assert run(killed, config, "--cores", "2").returncode == 0
+    np.testing.assert_array_equal(scores(killed).value, scores(calm).value)
