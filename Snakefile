@@ -28,6 +28,7 @@ rule report:
         command=lambda wildcards: job_command({"config": plan.config, "output": plan.report}),
     default_target: True
     localrule: True
+    retries: 0
     shell:
         "{params.command}"
 

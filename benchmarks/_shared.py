@@ -64,4 +64,10 @@ def fresh_observations(task_name, count):
 
 
 def show(rows, headers, floatfmt=".3g"):
-    print(tabulate(rows, headers, "pipe", floatfmt=floatfmt), end="\n\n", flush=True)
+    print(
+        tabulate(
+            rows, headers, "pipe", floatfmt=floatfmt, showindex=headers != "keys" and "default"
+        ),
+        end="\n\n",
+        flush=True,
+    )

@@ -70,5 +70,6 @@ def learn(
         successful_theta
     )
     from_prior = torch.as_tensor(succeeded(x).nonzero()[0] < num_from_prior)
-    train(problem, q, atomic_loss, (z, y, as_tensor(log_prior), from_prior), ATOMIC_EFFORT * effort)
+    data = z, y, as_tensor(log_prior), from_prior
+    train(problem, q, atomic_loss, data, ATOMIC_EFFORT * effort, sound_start=False)
     return q.infer

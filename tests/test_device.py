@@ -14,7 +14,7 @@ from toy_tasks import Failing, Points, fitted
 def test_losses_stay_on_the_device(method, task, rng, monkeypatch):
     trained = []
 
-    def train(problem, network, loss, data, effort=1.0, penalty=None):
+    def train(problem, network, loss, data, effort=1.0, penalty=None, **_):
         state = network.state_dict()
         network.to("meta")
         batch = [column[:30].to("meta") for column in data]

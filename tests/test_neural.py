@@ -89,6 +89,9 @@ def test_screening_drops_only_what_says_nothing_about_theta(rng):
     x[:, 2] = np.sin(5 * theta[:, 0]) + 0.3 * x[:, 2]  # hardly correlated with θ
     x[:, 3] *= theta[:, 0]  # informative only through its spread
     assert np.flatnonzero(~noise_columns(theta, x, rng)).tolist() == [0, 1, 2, 3]
+    frequency, phase = rng.uniform([0.5, 0], [1.5, 2 * np.pi], (1000, 2)).T[..., None]
+    wave = np.hstack([x[:, :2], np.sin(frequency * np.arange(20) + phase)])
+    assert not noise_columns(np.hstack([theta, frequency]), wave, rng).any()
     # Each of these is too weak to be noticed alone.
     faint = rng.normal(0.08 * theta, 1, (1000, 200))
     assert not noise_columns(theta, np.hstack([x[:, :2], faint]), rng).any()

@@ -11,6 +11,7 @@ from sbi.utils import BoxUniform
 from torch import distributions as d
 
 import sbibench.api as sb
+from sbibench import priors
 from sbibench.errors import InputError, NotApplicable
 from sbibench.task import Data, Task
 
@@ -30,6 +31,8 @@ class Stored(StoredTask):
     [
         (BoxUniform(torch.zeros(2), torch.tensor([1.0, 3.0])), [0, 0], [1, 3]),
         (d.Beta(2.0, 3.0), [0], [1]),
+        (d.Beta(0.5, 0.5), [0], [1]),
+        ([priors.uniform([0], [1]), priors.gamma([2], [1])], [0, 0], [1, np.inf]),
         (LOG_UNIFORM, [np.exp(-1)], [np.e]),
         ([d.Gamma(2.0, 1.0), d.Uniform(0.1, 0.7), d.Normal(torch.zeros(2), 1.0)],
          [0, 0.1, -np.inf, -np.inf], [np.inf, 0.7, np.inf, np.inf]),
@@ -46,7 +49,7 @@ def test_a_torch_prior_and_a_simulator_are_enough(given, low, high):
     assert (task.prior.low, task.prior.high) == (pytest.approx(low), pytest.approx(high))
     assert task.data == Data((len(low),))
     assert json.loads(json.dumps(task.prior.description(), allow_nan=False))["family"]
-    edges = task.prior.transform.inverse(np.outer([-7, 7], np.ones(len(low))))
+    edges = task.prior.transform.inverse(np.outer([-70, 70], np.ones(len(low))))
     assert np.isfinite(task.prior.log_prob(edges)).all()
     theta, x = sb.simulate(task, 1)
     draws = sb.sample(sb.fit("nle", task, 500, effort=0.2), x, 500).draws
@@ -56,6 +59,9 @@ def test_a_torch_prior_and_a_simulator_are_enough(given, low, high):
 def test_whole_numbers_are_taken_as_counts():
     assert Data.inferred(np.array([0.0, 3, np.nan])) == Data((1,), "counts")
     assert Data.inferred(np.array([[0.0, 3], [1, 2.5]])) == Data((2,))
+    assert Data.inferred(np.array([2e30])) == Data((1,))
+    with pytest.raises(InputError, match="holds -1"):
+        Data((1,), "counts").check_simulations(np.array([[np.nan], [-1]]))
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sbibench import priors
+from sbibench import plain_samplers, priors
 from sbibench.errors import InferenceError
 from sbibench.likelihood_posterior import SAMPLERS, posterior_of
 from toy_tasks import Conjugate, Counts, fitted
@@ -21,12 +21,20 @@ def test_a_conjugate_posterior(name, rng):
 
 
 @pytest.mark.parametrize("name", ["rejection", "importance"])
-def test_a_peak_that_is_found_late_gets_its_weight(name, rng):
-    def log_likelihood(theta):
-        return np.where(theta[:, 0] < 1e-3, np.log(999), np.where(theta[:, 0] < 0.5, -np.inf, 0))
+def test_a_peak_that_is_found_late_gets_its_weight(name, rng, monkeypatch):
+    monkeypatch.setattr(plain_samplers, "BLOCK_SIZE", 2000)
+
+    sizes = []
+
+    def log_likelihood(theta):  # the peak shows only from the third block on
+        sizes.append(len(theta))
+        return np.log(np.where((theta[:, 0] < 0.1) & (len(sizes) > 2), 20, 1))
 
     posterior = posterior_of(log_likelihood, priors.uniform([0], [1]), 5000, rng, SAMPLERS[name])
-    assert (posterior.draws < 0.5).mean() == pytest.approx(2 / 3, abs=0.03)
+    visible = 1 - 2 / len(sizes)
+    evidence = 1 + 1.9 * visible
+    assert posterior.log_evidence == pytest.approx(np.log(evidence), abs=0.04)
+    assert (posterior.draws < 0.1).mean() == pytest.approx((evidence - 0.9) / evidence, abs=0.03)
 
 
 @pytest.mark.parametrize("name", PLAIN)

@@ -27,7 +27,8 @@ class Prior:
         self._dtype, self._typical = draws.dtype, draws[0].numpy()
         # Single precision rounds a draw near a bound onto or past it, where torch has no density.
         ends = torch.as_tensor(np.array([self.low, self.high]), dtype=draws.dtype)
-        slack = (4 * torch.finfo(draws.dtype).eps * ends.abs()).nan_to_num(posinf=0)
+        ends, precision = ends.clamp(-1e30, 1e30), torch.finfo(draws.dtype)
+        slack = 4 * precision.eps * ends.abs() + precision.tiny
         self._inner = ends[0] + slack[0], ends[1] - slack[1]
         described = self.low, self.high, draws.double().numpy()
         self.transform = ParameterTransform(*described)  # onto unbounded space, for samplers
@@ -35,15 +36,16 @@ class Prior:
         self.scaling = ParameterTransform(*described, straight=_is_uniform(*described))
 
     @classmethod
-    def of(cls, given: "Prior | Distribution | Sequence[Distribution]") -> "Prior":
+    def of(cls, given: "Prior | Distribution | Sequence[Prior | Distribution]") -> "Prior":
         """A list stands for independent groups of parameters, as in sbi."""
         if not isinstance(given, Sequence):
             return given if isinstance(given, Prior) else cls(given)
-        if len(given) == 1:
-            return cls(given[0])
+        parts = [part.distribution if isinstance(part, Prior) else part for part in given]
+        if len(parts) == 1:
+            return cls(parts[0])
         from sbi.utils import MultipleIndependent  # here, since sbi loads slowly
 
-        return cls(MultipleIndependent([_as_vector(part) for part in given]))
+        return cls(MultipleIndependent([_as_vector(part) for part in parts]))
 
     def description(self) -> dict[str, Any]:
         """For JSON: the family with torch's names for its parameters, and the bounds or null."""

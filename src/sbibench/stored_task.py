@@ -37,6 +37,7 @@ class StoredTask(Task):
             raise InputError(
                 f"{self._path} has {x.shape[1]} values of data per row, not {self.data.dim}."
             )
+        self.data.check_simulations(x)
         rows = stream("table").permutation(len(theta))  # the file may be sorted
         split = min(len(rows) // 5, MAX_HELD_OUT)
         self._theta, self._x, self._training = theta, x, rows[split:]

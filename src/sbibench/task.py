@@ -13,6 +13,13 @@ from sbibench.arrays import Array, Rng, stream, succeeded
 from sbibench.errors import InputError, NotApplicable
 from sbibench.priors import Prior
 
+_ALLOWED: dict[str, tuple[Callable[[Array], Array], str]] = {
+    "real": (np.isfinite, "a finite number"),
+    "positive": (lambda x: x > 0, "a finite, positive number"),
+    "counts": (lambda x: (x >= 0) & (x == x.round()), "a count (0, 1, 2, …)"),
+    "binary": (lambda x: (x == 0) | (x == 1), "0 or 1"),
+}
+
 
 @dataclass(frozen=True)
 class Data:
@@ -39,21 +46,24 @@ class Data:
     @classmethod
     def inferred(cls, x: Array) -> "Data":
         """From simulations (n, ...). Whole numbers are counts, since they have no density."""
-        values = x[np.isfinite(x)]
-        counts = values.any() and ((values >= 0) & (values == values.round())).all()
+        values = x[np.isfinite(x)]  # the last test is there since every huge double is whole
+        counts = values.any() and _ALLOWED["counts"][0](values).all() and values.max() < 1e12
         return cls(x.shape[1:] or (1,), "counts" if counts else "real")
+
+    def check_simulations(self, x: Array) -> None:
+        """Refuses finite values that do not fit this description."""
+        allowed, meaning = _ALLOWED[self.values]
+        for value in x[np.isfinite(x) & ~allowed(x)][:1]:
+            raise InputError(
+                f"A simulation holds {value:g}, but by the task's `data` it must be {meaning}."
+            )
 
     def check(self, x_o: Array) -> None:
         """Refuses a data set that does not fit this description."""
         if x_o.shape != (self.dim,):
             raise InputError(f"The observation has {x_o.size} values; the task needs {self.dim}.")
-        allowed, meaning = {
-            "real": (True, "a finite number"),
-            "positive": (x_o > 0, "a finite, positive number"),
-            "counts": ((x_o >= 0) & (x_o == x_o.round()), "a count (0, 1, 2, …)"),
-            "binary": ((x_o == 0) | (x_o == 1), "0 or 1"),
-        }[self.values]
-        for position in np.flatnonzero(~(np.isfinite(x_o) & allowed))[:1]:
+        allowed, meaning = _ALLOWED[self.values]
+        for position in np.flatnonzero(~(np.isfinite(x_o) & allowed(x_o)))[:1]:
             raise InputError(
                 f"Value {position + 1} of the observation is {x_o[position]:g}, "
                 f"but it must be {meaning}."
@@ -132,6 +142,7 @@ class Task(ABC):
             raise InputError(
                 f"The simulator returned the shape {x.shape}, not {(len(theta), self.data.dim)}."
             )
+        self.data.check_simulations(x)
         return x
 
     def likelihood_of(self, x_o: Array) -> Callable[[Array], Array]:

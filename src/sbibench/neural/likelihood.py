@@ -1,6 +1,7 @@
 """A network for the likelihood l(x | θ), in the measure of the true one."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from torch import Tensor, nn
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 from sbibench.arrays import Array
 from sbibench.method import LogDensity, Problem, drop_failed
 from sbibench.neural.density import FAR, ConditionalDensity
-from sbibench.neural.networks import as_tensor, evaluate
+from sbibench.neural.networks import ROWS_PER_BLOCK, as_tensor, evaluate
 from sbibench.neural.screening import informative_columns
 from sbibench.neural.trainer import train
 from sbibench.neural.validity import fit_log_success
@@ -73,9 +74,11 @@ class LikelihoodNetwork(nn.Module):
         cells = self._cells(x_o[None])
         points = self._points(x_o[None])
         log_det = 0.0 if self.data.discrete else self.data_transform.log_det(points).sum()
-        return lambda theta: (
-            evaluate(lambda z: self.log_prob(z, cells), self.prior.scaling.forward(theta)) + log_det
+        at_x_o, size = (
+            partial(self.log_prob, cells=cells),
+            max(1, ROWS_PER_BLOCK // points.shape[1]),
         )
+        return lambda theta: evaluate(at_x_o, self.prior.scaling.forward(theta), size) + log_det
 
     def completed(
         self, problem: Problem, theta: Array, x: Array, effort: float

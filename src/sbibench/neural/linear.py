@@ -7,6 +7,8 @@ from sbibench.arrays import Array
 
 def ridge_regression(y: Array, x: Array) -> Array:
     """Slopes (dim_x, dim_y) for centred data, each output's penalty by generalised CV."""
+    if not x.any():
+        return np.zeros((x.shape[1], y.shape[1]))
     variances, directions = np.linalg.eigh(x.T @ x)
     projected = directions.T @ (x.T @ y)
     penalties = len(x) * np.logspace(-6, 3, 19)[:, None]

@@ -20,9 +20,11 @@ def as_tensor(values: Array) -> Tensor:
 
 
 @torch.inference_mode()
-def evaluate(function: Callable[[Tensor], Tensor], rows: Array) -> Array:
+def evaluate(
+    function: Callable[[Tensor], Tensor], rows: Array, block_size: int = ROWS_PER_BLOCK
+) -> Array:
     """Applies a network to any number of rows, and returns doubles."""
-    blocks = as_tensor(rows).split(ROWS_PER_BLOCK)
+    blocks = as_tensor(rows).split(block_size)
     return np.concatenate([function(block).numpy() for block in blocks], dtype=float)
 
 

@@ -17,7 +17,7 @@ from sbibench.transforms import DataTransform
 
 # A network copes with fewer idle columns, and a test can miss a dependence.
 MIN_NOISE_COLUMNS = 16
-MAX_COLUMNS = 2000  # the test takes time and memory with their square
+MAX_COLUMNS = 1000  # the test takes time and memory with their square
 MIN_ROWS, MAX_ROWS = 200, 10_000
 NUM_COSINES = 4
 FALSE_LINK_RATE = 1e-4  # over all pairs
@@ -58,11 +58,26 @@ def noise_columns(theta: Array, x: Array, rng: Rng) -> Array:
         return none
     # Many columns may each be too weak to be linked, and still inform θ together.
     of_theta, of_noise = features[:, :dim_theta], features[:, noise]
+    if _changes_a_correlation(of_theta, of_noise[..., 0]):
+        return none
     pooled = _dependence(of_theta, of_noise).sum()
     by_chance = (
         _dependence(rng.permutation(of_theta), of_noise).sum() for _ in range(NUM_PERMUTATIONS)
     )
     return noise[dim_theta:] if any(value >= pooled for value in by_chance) else none
+
+
+def _changes_a_correlation(of_theta: Array, columns: Array) -> bool:
+    """As the frequency of a wave does, whose values each look the same under any θ."""
+    squares, size = columns**2, len(columns)
+    variance = (squares.T @ squares - (columns.T @ columns) ** 2 / size) / size
+    threshold = chdtri(NUM_COSINES, FALSE_LINK_RATE / variance.size / of_theta.shape[1])
+    return any(
+        np.any(
+            sum(((columns.T * f) @ columns) ** 2 for f in cosines) > threshold * variance + 1e-12
+        )
+        for cosines in of_theta.transpose(1, 2, 0)
+    )
 
 
 def _rank_cosines(values: Array) -> Array:

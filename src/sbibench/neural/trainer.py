@@ -37,13 +37,15 @@ def train(
     data: Sequence[Tensor],
     effort: float = 1.0,
     penalty: Callable[..., Tensor | float] | None = None,
+    sound_start: bool = True,
 ) -> None:
     """Minimises `loss(*batch)`, one value per row, and keeps the weights that validate best.
 
     `penalty(share_done, *batch)` is a scalar that is added in training and not in validation.
     Steps and batches grow with the data, weight decay shrinks, and `effort` multiplies the steps.
     The network trains on `problem.device`, and returns to the CPU. A training that
-    `problem.trained` already holds is not repeated.
+    `problem.trained` already holds is not repeated. Without a `sound_start`, the first weights are
+    known to be biased, and get no benefit of the doubt.
     """
     start = [array_digest(part.numpy()) for part in (*network.state_dict().values(), *data)]
     key, known = digest([problem.rng.bit_generator.state, start]), problem.trained
@@ -51,7 +53,11 @@ def train(
     optimiser = _Optimiser(network, weight_decay=min(0.3, 200 / len(data[0])))
     if key not in known:
         data = [column.to(problem.device) for column in data]
-        known[key] = _descend(optimiser, loss, data, problem.rng, effort, penalty).numpy(force=True)
+        simple, best = _descend(optimiser, loss, data, problem.rng, effort, penalty)
+        # The best of many checks can be luck, so it must beat the simple start by a standard error.
+        gain = simple.losses - best.losses
+        by_luck = sound_start and gain.mean() < gain.std() / math.sqrt(len(gain))
+        known[key] = (simple if by_luck else best).weights.numpy(force=True)
         known[f"{key} numpy"] = np.array(json.dumps(problem.rng.bit_generator.state))
         known[f"{key} torch"] = torch.get_rng_state().numpy()
     # With the generators' states, so that what follows is the same if the training was skipped.
@@ -68,7 +74,8 @@ def _descend(
     rng: Rng,
     effort: float,
     penalty: Callable[..., Tensor | float] | None,
-) -> Tensor:
+) -> tuple["_Checkpoint", "_Checkpoint"]:
+    """The best checkpoint of the first steps, and the best of all."""
     held_out = np.arange(len(data[0])) % VALIDATION_STRIDE == 0
     growth = (len(held_out) / 1000) ** 0.3
     num_steps, batch_size = math.ceil(1500 * growth * effort), round(128 * growth)
@@ -107,10 +114,7 @@ def _descend(
                 break
     if best.loss == math.inf:
         raise InferenceError("Training diverged: the validation loss was never finite.")
-    # The best of many checks can be luck, so it must beat the simple start by a standard error.
-    gain = simple.losses - best.losses
-    by_luck = gain.mean() < gain.std() / math.sqrt(len(gain))
-    return (simple if by_luck else best).weights
+    return simple, best
 
 
 @dataclass(frozen=True)

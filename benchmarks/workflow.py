@@ -1,0 +1,54 @@
+"""What the command line and the workflow cost, apart from the science.
+
+The overhead is the share of a run's processor time that lies outside its jobs' `run` functions, or
+in their imports. The same jobs are repeated in this process, which has imported everything.
+"""
+
+import importlib
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from _shared import show, timed
+
+from sbibench.config import complete
+from sbibench.plan import Plan
+from sbibench.report import write_report
+from sbibench.report.results import Results
+from sbibench.storage import save
+
+GRID = {"tasks": "slcp", "methods": "npe,nle,nre,snle", "budgets": "10000"}
+
+
+def seconds(*arguments):
+    """The processor time of the command, with all that it starts."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run([sys.executable, "-m", "sbibench", *arguments], check=True, capture_output=True)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
+
+
+def science(plan):
+    for output, job in plan.jobs.items():
+        run = importlib.import_module(f"sbibench.jobs.{job.spec['kind']}").run
+        save(Path(output), run(job.spec | {"output": output}))
+    write_report(Results(plan, Path()))
+
+
+with tempfile.TemporaryDirectory() as folder:
+    os.chdir(folder)
+    rows = [
+        [f"`sbibench {command}`", seconds(*command.split())]
+        for command in ("--help", "list", "run --preset full -- --dry-run")
+    ]
+    whole = seconds("run", *(f"--{key}={value}" for key, value in GRID.items()))
+    plan = Plan(complete(GRID))
+    for job in plan.jobs.values():
+        for module in job.spec["modules"]:
+            importlib.import_module(module)
+    work = timed(science, plan)[1]
+    rows += [["A grid at 10⁴", whole], ["Its jobs, in one process", work]]
+    show(rows, ["command", "seconds"], ".2f")
+    print(f"Overhead: {1 - work / whole:.0%}")
