@@ -5,9 +5,12 @@ from sbibench.batches import Directives, Schedule, job_command
 
 plan = launch.plan_run(workflow.configfiles, workflow.config_settings.config)
 schedule = Schedule(plan)
-forcing = workflow.dag_settings and (workflow.dag_settings.forceall or workflow.dag_settings.forcerun)
-# Names hold a digest of all that a file depends on, so time stamps have nothing to add.
-timeless = list if forcing else ancient
+
+
+def timeless(marks):
+    """Names hold a digest of all that a file depends on, so time stamps have nothing to add."""
+    forcing = workflow.dag_settings.forceall or workflow.dag_settings.forcerun
+    return marks if forcing else ancient(marks)  # a forced job would not pass an ancient input
 
 
 workdir: plan.config["out"]
@@ -20,7 +23,7 @@ if workflow.is_main_process:
 
 rule report:
     input:
-        timeless(list(schedule.batches)),
+        lambda wildcards: timeless(list(schedule.batches)),
     output:
         plan.report,
         launch.TABLES,
@@ -42,8 +45,8 @@ launch.use_conda_if_needed(workflow)
 
 
 onstart:
-    dag = workflow.dag
-    launch.start(schedule, [job.output[0] for job in dag.needrun_jobs() if dag.reason(job).forced])
+    forced = (job for job in workflow.dag.needrun_jobs() if workflow.dag.reason(job).forced)
+    launch.start(schedule, [job.output[0] for job in forced])
     if workflow.local_exec:
         # Snakemake 9.27's rate limiter keeps a timer running for each finished job, which slows
         # a long grid more and more. Only a cluster needs it.

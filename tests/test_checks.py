@@ -39,6 +39,7 @@ def check(tmp_path, monkeypatch, capsys):
         ({"extra": "log_prob=lambda theta: np.zeros(len(theta))"}, "integrates to 20"),
         ({"extra": "log_prob=lambda t: np.log((t[:, 0] - 1) ** 3 / 5)"}, "do not follow"),
         ({"fit": "missing"}, "NameError"),
+        ({"fit": "raise SystemExit"}, "SystemExit"),
     ],
 )
 def test_a_methods_fault_is_named(fault, message, check):

@@ -15,6 +15,8 @@ import pytest
 from projects import RUN, TINY, method_file, run, scores, stamps, write
 from sbibench.supervisor import supervised
 
+METRIC = "from sbibench.metric import metric\n@metric(ideal=0)\ndef score(draws):\n    return {}"
+
 
 @pytest.mark.parametrize(
     ("work", "reason"),
@@ -76,12 +78,7 @@ def test_growth_damage_and_moving_lose_nothing(tmp_path):
     first, moved = tmp_path / "first", tmp_path / "moved"
     calls = tmp_path / "calls"
     counted = f"print(1, file=open({str(calls)!r}, 'a'), flush=True) or draws.mean()"
-    write(first, {"metrics/counted.py": f"""
-from sbibench.metric import metric
-@metric(ideal=0.0)
-def score(draws):
-    return {counted}
-"""})  # fmt: skip
+    write(first, {"metrics/counted.py": METRIC.format(counted)})
     config = TINY | {"methods": "nle", "metrics": "counted"}
     assert run(first, config).returncode == 0
     small = pd.read_csv(first / "results/grid/runs.csv")
@@ -102,6 +99,20 @@ def score(draws):
     assert run(moved, config).returncode == 0
     assert len(calls.read_text().split()) == 4
     pd.testing.assert_frame_equal(scores(moved), table, check_exact=True)
+
+
+def test_a_forced_fit_leaves_no_old_score(tmp_path):
+    metric = METRIC.format("draws.max()")
+    draws = f"problem.prior.sample(num_draws, rng) * np.loadtxt({str(tmp_path / 'scale')!r})"
+    files = {"metrics/a.py": metric, "metrics/b.py": metric, "scale": "1"}
+    write(tmp_path, files | {"methods/mine.py": method_file(draws=draws)})
+    config = TINY | {"methods": "mine", "metrics": "a,b"}
+    assert run(tmp_path, config).returncode == 0
+    write(tmp_path, {"scale": "0.1"})
+    assert run(tmp_path, config | {"metrics": "a"}, "--", "--forcerun", "fit_mine").returncode == 0
+    assert scores(tmp_path).value.max() < 0.1
+    assert run(tmp_path, config).returncode == 0
+    assert scores(tmp_path).value.max() < 0.1
 
 
 def test_a_full_disk_leaves_no_number(tmp_path):
@@ -131,7 +142,13 @@ def test_twenty_kills_change_no_score(tmp_path, rng):
         process = subprocess.Popen([*RUN, "--cores", "2"], cwd=killed, start_new_session=True)
         with pytest.raises(subprocess.TimeoutExpired):
             process.wait(rng.uniform(0.2, 1.6) * typical)
-        os.killpg(process.pid, signal.SIGKILL)
+        # Either all processes or Snakemake alone, whose jobs then outlive it.
+        if rng.random() < 0.7:
+            os.killpg(process.pid, signal.SIGKILL)
+        else:
+            for child in psutil.Process(process.pid).children():
+                child.kill()
+            process.kill()
         process.wait()
     assert stamps(killed)
     assert run(killed, config, "--cores", "2").returncode == 0

@@ -130,7 +130,14 @@ def test_a_plugins_own_files_count_as_its_code(tmp_path, monkeypatch):
     changed = outputs(**grid) - before
     assert changed
     assert all("/mine/" in path for path in changed)
-    write(tmp_path, {"tasks/decay.csv": "1"})
+    before = outputs(**grid)
+    write(tmp_path, {"tasks/decay.npz": "a cache", "lib/model.jl": "1"})
+    assert outputs(**grid) == before
+    (tmp_path / "methods/mine/lib").symlink_to(tmp_path / "lib")
+    assert outputs(**grid) != before
+    write(tmp_path, {"tasks/decay.py": "class Decay(StoredTask): ..."})
+    before = outputs(**grid)
+    write(tmp_path, {"tasks/decay.npz": "another table"})
     assert not outputs(**grid) & before
 
 

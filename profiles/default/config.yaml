@@ -3,7 +3,7 @@ keep-going: true
 # File names hold a digest of their code and settings, so the other triggers could only misfire.
 rerun-triggers: mtime
 # Jobs write atomically, so a file that exists is complete.
-rerun-incomplete: true
+ignore-incomplete: true
 # The workflow takes a lock of its own, which a killed run does not leave behind.
 nolock: true
 scheduler: greedy

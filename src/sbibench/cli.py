@@ -101,6 +101,7 @@ def _run(arguments: argparse.Namespace) -> int:
     with atomically(file) as partial:
         partial.write_text(json.dumps(config))
     flags = ["--configfile", str(file), "--directory", config["out"]]
+    flags += ["--workflow-profile", str(WORKFLOW / "profiles/default")]
     if arguments.cores or not arguments.profile:
         flags += ["--cores", arguments.cores or "all"]
     if arguments.profile:

@@ -59,7 +59,11 @@ def read_config(path: Path) -> dict[str, Any]:
         raise InputError(f"Cannot read the config {path}: {error}") from error
     if not isinstance(config, dict):
         raise InputError(f"The config {path} must hold lines of the form `key: value`.")
-    return config
+    return _spelled(config)
+
+
+def _spelled(given: Mapping[str, Any]) -> dict[str, Any]:
+    return {choose("config key", key, SCHEMA["properties"]): given[key] for key in given}
 
 
 def complete(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -67,7 +71,7 @@ def complete(given: Mapping[str, Any]) -> dict[str, Any]:
     properties = SCHEMA["properties"]
     config = {key: rule["default"] for key, rule in properties.items() if "default" in rule}
     config |= read_config(preset_file(DEFAULT_PRESET))
-    config |= {choose("config key", key, properties): value for key, value in given.items()}
+    config |= _spelled(given)
     config = {key: _normal(value, properties[key]) for key, value in config.items()}
     for error in jsonschema.Draft202012Validator(SCHEMA).iter_errors(config):
         key = str(error.absolute_path[0])

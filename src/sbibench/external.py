@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 import subprocess
 import tempfile
 import warnings
@@ -23,6 +24,10 @@ from sbibench.supervisor import ending
 CONTRACT_VERSION = 1
 NUM_PRIOR_DRAWS = 10_000
 MAX_SEED = 2**31 - 1  # R's limit
+
+
+class CommandError(InferenceError):
+    """A crash or a kill, which is worth a retry, unlike a refusal."""
 
 
 @dataclass(frozen=True)
@@ -85,8 +90,6 @@ class _Exchange:
         }
         self._write("prior_draws.csv", prior.sample(NUM_PRIOR_DRAWS, problem.rng))
         self._write("observations.csv", np.stack([question.x_o for question in questions]))
-        for name in ("draws", "weights", "log_evidence", "points", "log_prob"):
-            (self.folder / name).mkdir()
 
     def run_rounds(self, amortized: bool) -> None:
         """Calls the command until it asks for no more simulations."""
@@ -95,6 +98,9 @@ class _Exchange:
         while True:
             self._write("theta.csv", theta, append=True)
             self._write("x.csv", x, append=True)
+            for name in ("draws", "weights", "log_evidence", "points", "log_prob"):
+                shutil.rmtree(self.folder / name, ignore_errors=True)  # only the last call's count
+                (self.folder / name).mkdir()
             self._call("sample")
             count, chosen = self._take("request_prior.csv"), self._take("request.csv")
             if count is None and chosen is None:
@@ -161,9 +167,9 @@ class _Exchange:
                 self.command, cwd=self.folder, stdin=subprocess.DEVNULL, check=False
             ).returncode
         except OSError as error:
-            raise InferenceError(f"Cannot start {self.command[0]}: {error.strerror}.") from error
+            raise CommandError(f"Cannot start {self.command[0]}: {error.strerror}.") from error
         if code:
-            raise InferenceError(f"The method's command failed: {ending(code)}.")
+            raise CommandError(f"The method's command failed: {ending(code)}.")
 
     def _write(self, name: str, rows: Array, append: bool = False) -> None:
         with (self.folder / name).open("a" if append else "w") as file:

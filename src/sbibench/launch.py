@@ -16,7 +16,7 @@ from sbibench.batches import Schedule
 from sbibench.config import complete, read_config
 from sbibench.errors import BenchmarkError, InputError
 from sbibench.folders import PROJECT_VARIABLE, project_folder
-from sbibench.jobs import FIGURE_LIST, LEADERBOARD, RUNS, SCORES, SCRATCH, TABLES, log_file
+from sbibench.jobs import CONFIG, FIGURE_LIST, LEADERBOARD, RUNS, SCORES, SCRATCH, TABLES, log_file
 from sbibench.jobs._shared import family_of, task_of
 from sbibench.plan import Plan
 from sbibench.source import content_digest
@@ -68,11 +68,15 @@ def use_conda_if_needed(workflow: Any) -> None:
 def claim_folder() -> None:
     """Exits if the working folder has files of the report's names that no run wrote."""
     taken = [name for name in (*TABLES, "figures") if Path(name).exists()]
-    if taken and not FIGURE_LIST.exists():
+    if taken and not (FIGURE_LIST.exists() or _is_our_config(Path(CONFIG))):
         sys.exit(
             f"sbibench: {Path.cwd()} holds {', '.join(taken)}, but not from a run. "
             "Choose another `out`, so that nothing is overwritten."
         )
+
+
+def _is_our_config(path: Path) -> bool:
+    return path.is_file() and b'"num_sequential_test_pairs"' in path.read_bytes()
 
 
 def reopen_unfinished(schedule: Schedule) -> None:
@@ -84,12 +88,19 @@ def reopen_unfinished(schedule: Schedule) -> None:
         report, reopened = Path(schedule.plan.report), False
         for mark, batch in schedule.batches.items():
             for job in batch.jobs:
-                if not zipfile.is_zipfile(job.output):
+                if not _is_whole(Path(job.output)):
                     Path(job.output).unlink(missing_ok=True)
                     Path(mark).unlink(missing_ok=True)
                     reopened = True
         if reopened or not _tables_are_whole(report):
             report.unlink(missing_ok=True)
+
+
+def _is_whole(path: Path) -> bool:
+    # Opened here, since `is_zipfile` would take a passing read error for damage.
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        return zipfile.is_zipfile(file)
+    return False
 
 
 def _tables_are_whole(report: Path) -> bool:
@@ -139,4 +150,7 @@ def report_failures(plan: Plan) -> None:
     except OSError as error:
         sys.exit(f"sbibench: cannot write the report to {Path.cwd()}: {error.strerror}.")
     print_summary()
-    print("There are failures; scores.csv gives the reasons. The same command retries failed jobs.")
+    print(
+        "There are failures; scores.csv gives the reasons. The same command retries those that "
+        "name a log or never started."
+    )

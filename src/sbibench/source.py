@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import json
+import os
 import re
 from functools import cache
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from sbibench.errors import InputError
 from sbibench.folders import PACKAGE, PLUGIN_FOLDERS, plugin_folders
 
-_BY_PRODUCT = re.compile(r"(^|/)(\.|__pycache__/)|(~|\.(bak|orig|swp|log|md|ipynb))$")
+_BY_PRODUCTS = ("~", ".bak", ".swp", ".DS_Store")
 _PROSE = re.compile(r'\A\s*"""(?s:.*?)"""|^\s*#.*', re.MULTILINE)
 
 
@@ -63,19 +64,24 @@ def fingerprint(*modules: str) -> str:
 
 
 def _companions(module: str, path: Path) -> dict[str, str]:
-    """The digests of a plug-in's own data and scripts: `NAME.*`, and all in the folder `NAME/`."""
-    found = {}
-    for file in [*path.parent.glob(f"{path.stem}.*"), *path.with_suffix("").rglob("*")]:
-        name = file.relative_to(path.parent).as_posix()
-        if file != path and file.is_file() and not _BY_PRODUCT.search(name):
-            found[f"{module} {name}"] = _cached_digest(
-                file, file.stat().st_mtime_ns, file.stat().st_size
-            )
-    return found
+    """The digests of a task's table, or of an external method's `NAME.*` and folder `NAME/`."""
+    if path.suffix == ".smk":
+        files = list(path.parent.glob(f"{path.stem}.*"))
+        for folder, folders, names in os.walk(path.with_suffix(""), followlinks=True):
+            folders[:] = [name for name in folders if not name.startswith((".", "__pycache__"))]
+            files += [Path(folder, name) for name in names]
+    else:
+        is_stored = b"StoredTask" in path.read_bytes()
+        files = [path.with_suffix(suffix) for suffix in (".npz", ".csv") if is_stored]
+    return {
+        f"{module} {file.relative_to(path.parent)}": _cached_digest(file, file.stat().st_mtime_ns)
+        for file in files
+        if file != path and file.is_file() and not file.name.endswith(_BY_PRODUCTS)
+    }
 
 
 @cache
-def _cached_digest(path: Path, modified: int, size: int) -> str:
+def _cached_digest(path: Path, modified: int) -> str:
     return str(content_digest(path))
 
 

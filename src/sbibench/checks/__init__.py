@@ -23,7 +23,7 @@ def run_checks(checks: Mapping[str, Callable[[], None]]) -> dict[str, str]:
             results[name] = "passed"
         except NotApplicable as reason:
             results[name] = f"skipped: {reason}"
-        except Exception as fault:
+        except (Exception, SystemExit) as fault:
             results[name] = f"{FAILED}: {describe(fault)}"
             if not isinstance(fault, BenchmarkError):
                 traceback.print_exc()

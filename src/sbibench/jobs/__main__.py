@@ -8,6 +8,7 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from sbibench.jobs import Spec, log_file
 from sbibench.plan import CHANGED, Plan
 from sbibench.progress import LABEL_VARIABLE
 from sbibench.source import content_digest, fingerprint
-from sbibench.storage import Record, atomically, save
+from sbibench.storage import DamagedError, Record, atomically, load, save
 from sbibench.supervisor import Failure, supervised
 
 
@@ -32,6 +33,7 @@ def main(order: dict[str, Any], command: list[str]) -> int:
             _record_failure(output, Failure(CHANGED, ""))
         elif all(Path(path).exists() for path in jobs[output].inputs):
             spec = jobs[output].spec | {"output": output, "command": command}
+            _discard_scores(output)
             # Imported here, so that the jobs of a batch pay for it once.
             run = importlib.import_module(f"sbibench.jobs.{spec['kind']}").run
             os.environ[LABEL_VARIABLE] = _label(output)
@@ -66,6 +68,16 @@ def _check_unchanged(spec: Spec) -> None:
     data_changed = "file" in spec and content_digest(Path(spec["file"])) != spec["content"]
     if data_changed or fingerprint(*spec["modules"]) != spec["fingerprint"]:
         raise InferenceError(CHANGED)
+
+
+def _discard_scores(output: str) -> None:
+    """Those of an earlier fit of this name would pass as the new one's, even outside the grid."""
+    if output.startswith("arrays/fit/"):
+        folder = Path("arrays/score", _label(output).removeprefix("fit/"))
+        for path in folder.glob("*.npz"):
+            with suppress(DamagedError):
+                if load(path, facts_only=True).facts.get("fit") == output:
+                    path.unlink()
 
 
 def _label(output: str) -> str:

@@ -15,7 +15,7 @@ import numpy as np
 
 from sbibench.arrays import stream
 from sbibench.errors import InferenceError, InputError
-from sbibench.external import Question, fit_external
+from sbibench.external import CommandError, Question, fit_external
 from sbibench.harness import Fitted, Inputs, pose_problem, run_fit, stacked
 from sbibench.jobs import TEST_PAIRS, Spec
 from sbibench.jobs._shared import earlier_results, inputs_of, task_of
@@ -52,7 +52,7 @@ def run(spec: Spec) -> Record:
         try:
             inputs, costs = fit.serve(name)
         except (InferenceError, InputError) as error:
-            if not fit.has_trained:
+            if not fit.has_trained or isinstance(error, CommandError):
                 raise
             record.facts["failed"][name] = f"fit: {error}"  # the other parts keep their scores
         else:
@@ -139,10 +139,9 @@ class _Fit:
     def _amortized(self) -> Fitted:
         known = self.record.part(WEIGHTS)
         fitted = self._train(None, [q for part in self.questions.values() for q in part], known)
-        weights = fitted.problem.trained
-        if not known or weights.keys() != known.keys():  # else the first training's costs stand
+        if not self.record.facts["training"]:  # else the first training's costs stand
             self.record.facts["training"] = fitted.costs
-        self.record.add_part(WEIGHTS, weights)
+        self.record.add_part(WEIGHTS, fitted.problem.trained)
         return fitted
 
     def _train(

@@ -17,7 +17,10 @@ def run(config: dict[str, Any], output: str) -> int:
         raise InferenceError(CHANGED)
     results = Results(plan, Path())
     if results.has_failures:
-        return 1  # the workflow then writes the report itself, and exits with an error
+        # The workflow then writes the report itself.
+        raise InferenceError(
+            "Some jobs have failed, so this rule ends in an error. A report follows."
+        )
     write_report(results)
     save(Path(output), Record(facts={name: content_digest(Path(name)) for name in TABLES}))
     return 0

@@ -17,7 +17,7 @@ def run(spec: Spec) -> Record:
     plugin = find("metric", metric)
     function, needs = plugin.load(), plugin.input_names
     task = {"task": task_of(spec)} if "task" in needs else {}  # loading one imports torch
-    record = Record(facts={"scores": {}, "origins": {}})
+    record = Record(facts={"scores": {}, "origins": {}, "fit": spec["inputs"]["fit"]})
     earlier = {
         origin: other
         for other in earlier_results(spec)
@@ -27,15 +27,16 @@ def run(spec: Spec) -> Record:
         if name in fit.facts["failed"]:
             record.facts["scores"][name] = {"status": "failed", "note": fit.facts["failed"][name]}
             continue
-        content = [array_digest(values) for _, values in sorted(fit.part(name).items())]
-        record.facts["origins"][name] = origin = digest([spec["inputs"][name], content])
+        given = source.arrays | fit.part(name)
+        notes = source.facts["notes"] | fit.facts["notes"][name]
+        content = {key: array_digest(values) for key, values in given.items()}
+        record.facts["origins"][name] = origin = digest([name, content, notes])
         if origin in earlier:
             record.facts["scores"][name] = earlier[origin].facts["scores"][name]
             record.add_part(name, earlier[origin].part(name))
             continue
         rng = stream("score", *spec["cell"], name, metric)
-        values = source.arrays | fit.part(name) | task | {"rng": rng}
-        notes = source.facts["notes"] | fit.facts["notes"][name]
+        values = given | task | {"rng": rng}
         for unknown in set(needs) - values.keys() - notes.keys():
             raise InputError(
                 f"The metric {metric} asks for the unknown input {unknown!r}. "
