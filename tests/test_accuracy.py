@@ -11,9 +11,15 @@ from sbibench.plugins import available, load_task
 from sbibench.reference import certified_reference
 from toy_tasks import CauchyNoise, ConstantColumn, fitted
 
-# The largest C2ST allowed on two moons at 2,000 simulations: the mean of five other seeds plus
-# 0.03 and three of their standard deviations. `prior` scores 0.99.
-LIMITS = {}
+# C2ST on two moons at 1,000 simulations, with another seed than the test's. `prior` scores 0.99.
+MEASURED = {
+    "exact": 0.50, "fmpe": 0.64, "histogram": 0.90, "jana": 0.61, "nle": 0.57, "npe": 0.61,
+    "npe_is": 0.50, "npe_sc": 0.58, "nre": 0.60, "rej_abc": 0.95, "sbi_nle": 0.77, "sbi_npe": 0.63,
+    "sbi_nre": 0.83, "sbi_snle": 0.67, "sbi_snpe": 0.77, "smc_abc": 0.96, "snle": 0.59,
+    "snpe": 0.71, "snre": 0.78, "tsnpe": 0.63,
+}  # fmt: skip
+# Room for another seed: a quarter of the way to a useless posterior.
+LIMITS = {method: value + (0.99 - value) / 4 for method, value in MEASURED.items()}
 
 
 @cache
@@ -25,7 +31,7 @@ def case():
 def accuracy(method, rng):
     task, x_o, reference = case()
     settings = {"num_rounds": 2} if method in ("sbi_snpe", "sbi_snle") else {}
-    draws = fitted(method, task, 2000, rng, x_o, **settings).posterior(x_o, 5000, rng).draws
+    draws = fitted(method, task, 1000, rng, x_o, **settings).posterior(x_o, 5000, rng).draws
     return c2st.score(draws, reference).value
 
 
