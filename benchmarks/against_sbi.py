@@ -7,6 +7,7 @@ The stock cell pays for `c2st_sbibm`, which is timed on the first observation.
 
 import argparse
 import sys
+from contextlib import redirect_stdout
 
 from _shared import fitted, fresh_observations, score, show, timed
 
@@ -58,7 +59,8 @@ def main():
             ours, stock = {}, {}
             for name in arguments.tasks:
                 for side, rival in ((ours, method), (stock, f"sbi_{method}")):
-                    side[name] = measure(rival, name, budget, cases[name], budget >= 10_000)
+                    with redirect_stdout(sys.stderr):  # sbi reports on its training
+                        side[name] = measure(rival, name, budget, cases[name], budget >= 10_000)
                     print(budget, name, rival, side[name], file=sys.stderr)
             ours, stock = pd.DataFrame(ours), pd.DataFrame(stock)
             table = ours.map("{:.3g}".format) + " / " + stock.map("{:.3g}".format)
