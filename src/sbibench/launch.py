@@ -1,6 +1,7 @@
 """What the Snakefile does besides declaring rules: plan, clear what is stale, and sum up."""
 
 import fcntl
+import gc
 import os
 import shutil
 import sys
@@ -29,6 +30,7 @@ CONDA_FOLDER = platformdirs.user_cache_path("sbibench") / "conda"
 
 def plan_run(config_files: list[str], overrides: Mapping[str, Any]) -> Plan:
     """Exits with one message if the configuration cannot be run."""
+    gc.set_threshold(200_000)  # or a large grid spends its planning on collecting no garbage
     os.environ[PROJECT_VARIABLE] = str(project_folder())
     try:
         given: dict[str, Any] = {}

@@ -3,6 +3,7 @@
 COMMAND is that of a method which is written as a rule.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -23,9 +24,10 @@ from sbibench.storage import DamagedError, Record, atomically, load, save
 from sbibench.supervisor import Failure, supervised
 
 
-def main(order: dict[str, Any], command: list[str]) -> int:
+def main(order: dict[str, Any], command: list[str]) -> None:
     if "mark" not in order:
-        return importlib.import_module("sbibench.jobs.report").run(**order)
+        importlib.import_module("sbibench.jobs.report").run(**order)
+        return
     config = order["config"]
     jobs = Plan(config).jobs
     for output in (output for output in order["outputs"] if not Path(output).exists()):
@@ -49,10 +51,12 @@ def main(order: dict[str, Any], command: list[str]) -> int:
             else:
                 log_file(output).unlink(missing_ok=True)
     Path(order["mark"]).touch()
-    return 0
 
 
 def _work(run: Callable[[Spec], Record], spec: Spec) -> None:
+    if spec["kind"] == "fit":  # its imports are done, and its garbage may hold large arrays
+        gc.freeze()
+        gc.set_threshold(700)
     _check_unchanged(spec)
     try:
         record = run(spec)
@@ -96,7 +100,10 @@ def _record_failure(output: str, failure: Failure) -> None:
 
 
 if __name__ == "__main__":
+    # Importing torch makes many objects, which the default collector scans again and again.
+    gc.set_threshold(200_000)
     try:
-        sys.exit(main(json.loads(sys.argv[1]), sys.argv[2:]))
+        main(json.loads(sys.argv[1]), sys.argv[2:])
     except (BenchmarkError, OSError) as error:
         sys.exit(f"sbibench: {error}")
+    os._exit(0)  # all is written, and unloading torch would take a third of a second

@@ -12,7 +12,7 @@ from sbibench.source import content_digest
 from sbibench.storage import Record, save
 
 
-def run(config: dict[str, Any], output: str) -> int:
+def run(config: dict[str, Any], output: str) -> None:
     if (plan := Plan(config)).report != output:
         raise InferenceError(CHANGED)
     results = Results(plan, Path())
@@ -23,4 +23,3 @@ def run(config: dict[str, Any], output: str) -> int:
         )
     write_report(results)
     save(Path(output), Record(facts={name: content_digest(Path(name)) for name in TABLES}))
-    return 0
