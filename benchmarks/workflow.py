@@ -1,7 +1,7 @@
 """What the command line and the workflow cost, apart from the science.
 
-The overhead is the share of a run's processor time that lies outside its jobs' `run` functions, or
-in their imports. The same jobs are repeated in this process, which has imported everything.
+The overhead is what a run takes beyond the same jobs in one process that has imported everything.
+Both use one core, since two busy cores slow each other.
 """
 
 import importlib
@@ -43,7 +43,7 @@ with tempfile.TemporaryDirectory() as folder:
         [f"`sbibench {command}`", seconds(*command.split())]
         for command in ("--help", "list", "run --preset full -- --dry-run")
     ]
-    whole = seconds("run", *(f"--{key}={value}" for key, value in GRID.items()))
+    whole = seconds("run", "--cores=1", *(f"--{key}={value}" for key, value in GRID.items()))
     plan = Plan(complete(GRID))
     for job in plan.jobs.values():
         for module in job.spec["modules"]:
