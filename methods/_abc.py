@@ -1,5 +1,6 @@
 """What the ABC methods share: the distance, and the smoothing of the parameters they keep."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,8 +8,10 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
 from sbibench.arrays import Array, Rng
+from sbibench.data import Data
 from sbibench.method import Posterior
 from sbibench.priors import Prior
+from sbibench.transforms import DataTransform
 
 BANDWIDTHS = np.geomspace(0.02, 1.5, 16)  # in standard deviations of the kept parameters
 
@@ -48,3 +51,11 @@ def smoothed(prior: Prior, z: Array, weights: Array, num_draws: int, rng: Rng) -
         log_prob=lambda theta: prior.in_task_units(prior.transform, kernels.log_prob, theta),
         no_evidence="ABC does not estimate the evidence",
     )
+
+
+def comparable(data: Data, x: Array) -> Callable[[Array], Array]:
+    """Scales data for distances. Single values of a set are sorted, since their order is noise."""
+    scaled = DataTransform.of(data, x).forward
+    if data.structure == "set" and data.point_dim == 1:
+        return lambda x: np.sort(scaled(x))
+    return scaled

@@ -20,6 +20,7 @@ MAX_SAMPLING_SECONDS = 600  # a leaking posterior would otherwise reject draws f
 
 def fit_with_sbi(problem: Problem, trainer_class: Any, network: Any, num_rounds: int = 1) -> Infer:
     prior, device = problem.prior, problem.device
+    prior.require_density()
     trainer = trainer_class(
         _single_precision(prior.distribution, device),
         network,

@@ -2,13 +2,10 @@
 
 from sbibench.arrays import Array, Rng
 from sbibench.method import Infer, Posterior, Problem, method
-from sbibench.reference import certified_reference, solve
-
-# Fewer draws, as for a test pair, are too few to compare two runs by.
-MIN_CERTIFIED_DRAWS = 2000
+from sbibench.reference import MIN_CERTIFIED_DRAWS, certified_reference, solve
 
 
-@method(amortized=True, uses_likelihood=True, control=True)
+@method(amortized=True, uses_likelihood=True, control=True, any_set_size=True)
 def fit(problem: Problem) -> Infer:
     task = problem.task
 

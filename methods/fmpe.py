@@ -18,8 +18,9 @@ from zuko.transforms import FreeFormJacobianTransform
 from sbibench.arrays import Array, Rng, log_normal
 from sbibench.method import Infer, Posterior, Problem, drop_failed, method
 from sbibench.neural.linear import linear_gaussian
-from sbibench.neural.networks import as_tensor, residual_network, summary_network, zeroed
+from sbibench.neural.networks import as_tensor, residual_network, zeroed
 from sbibench.neural.screening import DataInput
+from sbibench.neural.summaries import summary_network
 from sbibench.neural.trainer import train
 
 PATHS_PER_PAIR = 4  # they share the data's embedding, and average the loss's noise
@@ -43,13 +44,13 @@ class Velocity(nn.Module):
         return r * (2 * t - 1) / (t**2 + (1 - t) ** 2) + self.body(hidden + context)
 
 
-@method(amortized=True)
+@method(amortized=True, any_set_size=True)
 def fit(problem: Problem, *, alpha: float = 1.0, width: int = 64, effort: float = 1.0) -> Infer:
     prior = problem.prior
     theta, x = drop_failed(*problem.simulate_from_prior(problem.budget))
     scaled = DataInput(problem, theta, x)
     z, y = prior.transform.forward(theta), scaled(x)
-    slope, intercept, whitening = linear_gaussian(z, y * (problem.data.structure == "vector"))
+    slope, intercept, whitening = linear_gaussian(z, y * (problem.data.structure != "set"))
     velocity = Velocity(prior.dim, scaled, width)
 
     def loss(end: Tensor, y: Tensor) -> Tensor:
@@ -64,7 +65,8 @@ def fit(problem: Problem, *, alpha: float = 1.0, width: int = 64, effort: float 
 
     def infer(x_o: Array, num_draws: int, rng: Rng) -> Posterior:
         y_o = scaled(x_o[None])
-        field, mean = partial(velocity, velocity.summary(as_tensor(y_o))), y_o @ slope + intercept
+        field = partial(velocity, velocity.summary(as_tensor(y_o)))
+        mean = y_o @ slope[: y_o.shape[1]] + intercept  # a set may be shorter, and has no slope
         flow = FreeFormJacobianTransform(field, atol=TOLERANCE, rtol=TOLERANCE)
 
         def log_density(z: Array) -> Array:

@@ -14,8 +14,9 @@ import numpy as np
 from sbibench.arrays import Array, succeeded
 from sbibench.likelihood_posterior import find_sampler, infer_from_ratio
 from sbibench.method import Infer, LogDensity, Problem, drop_failed, method
-from sbibench.neural.networks import as_tensor, evaluate, summary_network
+from sbibench.neural.networks import as_tensor, evaluate
 from sbibench.neural.screening import DataInput
+from sbibench.neural.summaries import summary_network
 from sbibench.neural.trainer import train
 from sbibench.plugins import choose
 
@@ -34,6 +35,7 @@ def fit(
     effort: float = 1.0,
 ) -> Infer:
     """`summary` is `given` (the data itself), `learned`, or `auto`: whichever is shorter."""
+    problem.prior.require_density()
     sample, summary = (
         find_sampler(sampler),
         choose("summary", summary, ["auto", "given", "learned"]),

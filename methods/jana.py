@@ -7,56 +7,61 @@ A summary network h, a posterior network q and a likelihood network l share one 
 Together they give the evidence, as log p(θ) + log l(x | θ) − log q(θ | h(x)) at draws from q.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 
 from sbibench.arrays import Array, Rng
-from sbibench.method import Infer, Posterior, Problem, drop_failed, method
-from sbibench.neural.likelihood import LikelihoodNetwork
+from sbibench.method import Infer, JointModel, Posterior, Problem, drop_failed, method
+from sbibench.neural.discrepancy import squared_mmd
+from sbibench.neural.likelihood import likelihood_network
 from sbibench.neural.posterior import PosteriorNetwork
 from sbibench.neural.trainer import train
+from sbibench.neural.whole_likelihood import WholeLikelihood
 
-# The kernel sums Gaussians of these variances: BayesFlow's, less the eight that are flat or zero
-# between standardised summaries.
-KERNEL_VARIANCES = torch.tensor([0.01, 0.1, 1, 5, 10, 15, 20, 25, 30, 35, 100])
 MMD_ROWS = 64  # the paper's largest batch
 
 
-@method(amortized=True)
+@method(amortized=True, any_set_size=True)
 def fit(
     problem: Problem, *, mmd_weight: float = 1.0, width: int = 64, effort: float = 1.0
 ) -> Infer:
-    simulations = problem.simulate_from_prior(problem.budget)
-    theta, x = drop_failed(*simulations)
-    q = PosteriorNetwork(problem, theta, x, width, summary_dim=2 * problem.prior.dim + 2)
-    likelihood = LikelihoodNetwork(problem, theta, x, width)
-
-    def loss(z: Tensor, y: Tensor, cells: Tensor) -> Tensor:
-        return q.loss(z, y) + likelihood.loss(z, cells)
-
-    def penalty(share_done: float, z: Tensor, y: Tensor, cells: Tensor) -> Tensor:
-        summaries = q.summary(y[:MMD_ROWS])
-        return mmd_weight * squared_mmd(summaries, torch.randn_like(summaries))
-
-    data = *q.encode(theta, x), likelihood.encode(theta, x)[1]
-    train(problem, nn.ModuleList([q, likelihood]), loss, data, effort, penalty)
-    likelihood_of = likelihood.completed(problem, *simulations, effort)
-
-    def infer(x_o: Array, num_draws: int, rng: Rng) -> Posterior:
-        posterior = q.infer(x_o, num_draws, rng)
-        return replace(posterior, log_likelihood=likelihood_of(x_o))
-
-    return infer
+    return Networks(problem, width, effort).learn(mmd_weight)
 
 
-def squared_mmd(first: Tensor, second: Tensor) -> Tensor:
-    """The biased estimate between two samples (n, dim)."""
+class Networks:
+    def __init__(self, problem: Problem, width: int, effort: float) -> None:
+        self.problem, self.effort = problem, effort
+        simulations = problem.simulate_from_prior(problem.budget)
+        theta, x = drop_failed(*simulations)
+        self.q = PosteriorNetwork(problem, theta, x, width, summary_dim=2 * problem.prior.dim + 2)
+        self.likelihood = likelihood_network(problem, theta, x, width)
+        self.whole = WholeLikelihood(problem, self.likelihood, *simulations, effort)
+        self.data = *self.q.encode(theta, x), self.likelihood.encode(theta, x)[1]
 
-    def mean_kernel(a: Tensor, b: Tensor) -> Tensor:
-        squared = a.square().sum(1, keepdim=True) + b.square().sum(1) - 2 * a @ b.T
-        exponent = squared / (-2 * KERNEL_VARIANCES.to(a)[:, None, None])
-        return exponent.clamp(-30, 0).exp().mean() * len(KERNEL_VARIANCES)
+    def learn(
+        self,
+        mmd_weight: float,
+        further: Callable[..., Tensor | float] = lambda *batch: 0.0,
+        warm_up: float | None = None,
+    ) -> JointModel:
+        """`further` is one more penalty, which starts after the share `warm_up`."""
+        q, likelihood, whole = self.q, self.likelihood, self.whole
 
-    return mean_kernel(first, first) + mean_kernel(second, second) - 2 * mean_kernel(first, second)
+        def loss(z: Tensor, y: Tensor, cells: Tensor) -> Tensor:
+            return q.loss(z, y) + likelihood.loss(z, cells)
+
+        def penalty(share_done: float, z: Tensor, y: Tensor, cells: Tensor) -> Tensor:
+            summaries = q.summary(y[:MMD_ROWS])
+            mmd = squared_mmd(summaries, torch.randn_like(summaries))
+            return mmd_weight * mmd + further(share_done, z, y, cells)
+
+        both = nn.ModuleList([q, likelihood])
+        train(self.problem, both, loss, self.data, self.effort, penalty, upset_at=warm_up)
+
+        def infer(x_o: Array, num_draws: int, rng: Rng) -> Posterior:
+            return replace(q.infer(x_o, num_draws, rng), log_likelihood=whole.given(x_o))
+
+        return JointModel(infer, whole.simulate, whole.pointwise, q.summarise)

@@ -7,11 +7,12 @@ default sampler is tempered SMC, not slice sampling, so separated modes get thei
 from sbibench.arrays import Array
 from sbibench.likelihood_posterior import Sampler, find_sampler, posterior_of
 from sbibench.method import Infer, Problem, drop_failed, method
-from sbibench.neural.likelihood import LikelihoodNetwork
+from sbibench.neural.likelihood import likelihood_network
 from sbibench.neural.trainer import train
+from sbibench.neural.whole_likelihood import WholeLikelihood
 
 
-@method(amortized=True)
+@method(amortized=True, any_set_size=True)
 def fit(problem: Problem, *, sampler: str = "smc", width: int = 64, effort: float = 1.0) -> Infer:
     theta, x = problem.simulate_from_prior(problem.budget)
     return learn(problem, theta, x, effort, width, find_sampler(sampler))
@@ -21,10 +22,11 @@ def learn(
     problem: Problem, theta: Array, x: Array, effort: float, width: int, sampler: Sampler
 ) -> Infer:
     """Trains on simulations from any proposal, the failed ones included."""
+    problem.prior.require_density()
     successful = drop_failed(theta, x)
-    likelihood = LikelihoodNetwork(problem, *successful, width)
+    likelihood = likelihood_network(problem, *successful, width)
     train(problem, likelihood, likelihood.loss, likelihood.encode(*successful), effort)
-    likelihood_of = likelihood.completed(problem, theta, x, effort)
+    likelihood_of = WholeLikelihood(problem, likelihood, theta, x, effort).given
     return lambda x_o, num_draws, rng: posterior_of(
         likelihood_of(x_o), problem.prior, num_draws, rng, sampler
     )

@@ -20,7 +20,7 @@ NUM_RIVALS = 8
 COARSE_WEIGHT = 0.5  # of the coarse part's own loss, with the whole batch as atoms
 
 
-@method(amortized=True)
+@method(amortized=True, any_set_size=True)
 def fit(problem: Problem, *, sampler: str = "smc", width: int = 64, effort: float = 1.0) -> Infer:
     theta, x = problem.simulate_from_prior(problem.budget)
     return learn(problem, theta, x, effort, width, find_sampler(sampler))
@@ -30,6 +30,7 @@ def learn(
     problem: Problem, theta: Array, x: Array, effort: float, width: int, sampler: Sampler
 ) -> Infer:
     """Trains on simulations from any proposal, the failed ones included."""
+    problem.prior.require_density()
     successful = drop_failed(theta, x)
     critic = Critic(problem, *successful, width)
 

@@ -3,9 +3,9 @@
 from sbibench.method import Infer, Posterior, Problem, method
 
 
-@method(amortized=True, control=True)
+@method(amortized=True, control=True, any_set_size=True)
 def fit(problem: Problem) -> Infer:
     prior = problem.prior
     return lambda x_o, num_draws, rng: Posterior(
-        prior.sample(num_draws, rng), log_prob=prior.log_prob
+        prior.sample(num_draws, rng), log_prob=prior.log_prob if prior.has_density else None
     )

@@ -9,16 +9,15 @@ import numpy as np
 
 from sbibench.arrays import Array, Rng
 from sbibench.method import Infer, Posterior, Problem, drop_failed, method
-from sbibench.transforms import DataTransform
 
-from ._abc import closest, smoothed
+from ._abc import closest, comparable, smoothed
 
 
 @method(amortized=True)
 def fit(problem: Problem, *, num_kept: int = 100) -> Infer:
     theta, x = drop_failed(*problem.simulate_from_prior(problem.budget))
     prior, data = problem.prior, problem.data
-    scaled = DataTransform.fit(data.values, x, data.point_dim).forward
+    scaled = comparable(data, x)
     z, y = prior.transform.forward(theta), scaled(x)
 
     def infer(x_o: Array, num_draws: int, rng: Rng) -> Posterior:

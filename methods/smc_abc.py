@@ -9,9 +9,8 @@ import numpy as np
 
 from sbibench.arrays import normalised_weights
 from sbibench.method import Infer, Problem, drop_failed, method
-from sbibench.transforms import DataTransform
 
-from ._abc import Kernels, closest, smoothed
+from ._abc import Kernels, closest, comparable, smoothed
 
 MIN_ROUND_SIZE = 500  # a smaller round keeps too few parameters to smooth
 
@@ -23,7 +22,7 @@ def fit(problem: Problem, *, num_rounds: int = 5, num_kept: int = 100) -> Infer:
         min(num_rounds, problem.budget // MIN_ROUND_SIZE)
     )
     theta, x = drop_failed(*problem.simulate_from_prior(first_size))
-    scaled = DataTransform.fit(data.values, x, data.point_dim).forward
+    scaled = comparable(data, x)
     z = prior.transform.forward(theta[closest(scaled(x), scaled(problem.x_o), num_kept)])
     weights = np.full(len(z), 1 / len(z))
     for size in later_sizes:

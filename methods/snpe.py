@@ -29,7 +29,7 @@ ATOMIC_EFFORT = 0.35  # beside that of the plain training
 PLAIN_WEIGHT = 0.2
 
 
-@method(amortized=False)
+@method(amortized=False, any_set_size=True)
 def fit(
     problem: Problem,
     *,
@@ -38,6 +38,7 @@ def fit(
     width: int = 64,
     effort: float = 1.0,
 ) -> Infer:
+    problem.prior.require_density()
     num_from_prior = problem.round_sizes(num_rounds)[0]
     learn_round = partial(learn, width=width, num_atoms=num_atoms, num_from_prior=num_from_prior)
     return in_rounds(problem, learn_round, num_rounds, effort)

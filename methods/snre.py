@@ -13,7 +13,7 @@ from ._rounds import in_rounds
 from .nre import learn
 
 
-@method(amortized=False)
+@method(amortized=False, any_set_size=True)
 def fit(
     problem: Problem,
     *,

@@ -11,6 +11,10 @@ from sbibench.metric import Score, metric
 
 @metric(ideal=0.0, ranks=False)
 def score(evidence_terms: Array) -> Score:
-    finite = np.isfinite(evidence_terms)
-    width = np.ptp(np.quantile(evidence_terms[finite], [0.025, 0.975])) if finite.any() else np.inf
-    return Score(float(width), f"ℓ = −∞ at {1 - finite.mean():.1%} of the draws")
+    note = f"ℓ = −∞ at {np.isinf(evidence_terms).mean():.1%} of the draws"
+    return Score(central_width(evidence_terms), note)
+
+
+def central_width(terms: Array) -> float:
+    finite = terms[np.isfinite(terms)]
+    return float(np.ptp(np.quantile(finite, [0.025, 0.975]))) if len(finite) else np.inf

@@ -11,4 +11,8 @@ from sbibench.metric import metric
 
 @metric(ideal=0.0)
 def score(reference_log_prob: Array, reference_log_posterior: Array) -> float:
-    return 1 - np.exp((reference_log_prob - reference_log_posterior).clip(max=0)).mean()
+    return distance(reference_log_prob, reference_log_posterior)
+
+
+def distance(log_q: Array, log_p: Array) -> float:
+    return 1 - np.exp((log_q - log_p).clip(max=0)).mean()

@@ -27,6 +27,12 @@ class BimodalMixture(Task):
         signs = rng.choice([-1.0, 1.0], (len(theta), NUM_POINTS, 1))
         return rng.normal(signs * theta[:, None], self.sd).reshape(len(theta), -1)
 
+    def simulate_misspecified(self, theta: Array, severity: float, rng: Rng) -> Array:
+        """Up to half of the points are outliers from N(0, 2²·I)."""
+        points = self.simulate(theta, rng).reshape(len(theta), NUM_POINTS, 2)
+        outlying = rng.random((len(theta), NUM_POINTS, 1)) < severity / 2
+        return np.where(outlying, rng.normal(0, 2, points.shape), points).reshape(len(theta), -1)
+
     def log_likelihood(self, theta: Array, x: Array) -> Array:
         points = x.reshape(-1, NUM_POINTS, 2)
         plus, minus = (log_normal(points, s * theta[:, None], self.sd).sum(2) for s in (1, -1))

@@ -27,6 +27,11 @@ class BumpHunt(Task):
     def simulate(self, theta: Array, rng: Rng) -> Array:
         return rng.poisson(_expected_counts(theta)).astype(float)
 
+    def simulate_misspecified(self, theta: Array, severity: float, rng: Rng) -> Array:
+        """The background is up to 40% higher than the model says."""
+        excess = 0.4 * severity * _expected_counts(0 * theta)
+        return rng.poisson(_expected_counts(theta) + excess).astype(float)
+
     def log_likelihood(self, theta: Array, x: Array) -> Array:
         expected = _expected_counts(theta)
         return (x * np.log(expected) - expected - gammaln(x + 1)).sum(1)

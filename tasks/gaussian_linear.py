@@ -21,6 +21,10 @@ class GaussianLinear(Task):
     def simulate(self, theta: Array, rng: Rng) -> Array:
         return rng.normal(theta, SD)
 
+    def simulate_misspecified(self, theta: Array, severity: float, rng: Rng) -> Array:
+        """The noise is up to three times as large as the model says."""
+        return rng.normal(theta, SD * (1 + 2 * severity))
+
     def log_likelihood(self, theta: Array, x: Array) -> Array:
         return log_normal(x, theta, SD).sum(1)
 

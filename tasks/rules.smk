@@ -1,6 +1,6 @@
 """A rule for each kind of data that a task provides."""
 
-for kind in ("published", "observations", "reference", "test_pairs", "simulations"):
+for kind in ("published", "observations", "reference", "test_pairs", "truths", "simulations"):
     data = Directives(schedule, kind, timeless)
 
     rule:

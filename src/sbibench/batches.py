@@ -14,7 +14,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from sbibench.jobs import TEST_PAIRS
 from sbibench.plan import Job, Plan
 from sbibench.source import digest
 
@@ -56,7 +55,7 @@ class Schedule:
             return "score", self._key(self.plan.jobs[spec["inputs"]["fit"]])
         if spec["kind"] != "fit":
             return spec["kind"], job.output
-        label, size = spec["method"]["label"], len(self.plan.config["observations"])
+        label, size = spec["method"]["label"], len(self.plan.grid_of[job.cell]["observations"])
         pooled = self._pooled and spec["observation"].isdigit()
         if pooled and size * spec["budget"] <= SIMULATIONS_PER_BATCH:
             return self.rules[label], (spec["task"]["label"], label, spec["budget"], spec["seed"])
@@ -66,16 +65,13 @@ class Schedule:
         return sorted({self.mark_of[path] for job in batch.jobs for path in job.inputs})
 
     def command(self, batch: Batch) -> str:
-        """Carries the part of the config from which the batch's jobs are planned again."""
-        config, spec = dict(self.plan.config), batch.jobs[0].spec
-        spec = self.plan.jobs[spec["inputs"]["fit"]].spec if spec["kind"] == "score" else spec
-        for key in ("task", "method", "budget", "seed"):
-            if (value := spec.get(key)) is not None and (key, value) != ("budget", 0):
-                config[f"{key}s"] = [value["label"] if isinstance(value, dict) else value]
-            elif key != "method":  # any one will do, but only some methods need test pairs
-                config[f"{key}s"] = config[f"{key}s"][:1]
-        outputs = [job.output for job in batch.jobs]
-        return job_command({"config": config, "outputs": outputs, "mark": batch.mark})
+        """Carries the cells from which the batch's jobs are planned again."""
+        return job_command({
+            "config": self.plan.config,
+            "cells": sorted({job.cell for job in batch.jobs}),
+            "outputs": [job.output for job in batch.jobs],
+            "mark": batch.mark,
+        })  # fmt: skip
 
     def minutes(self, batch: Batch) -> int:
         """What a cluster should reserve: room for the stock baselines, which are the slowest."""
@@ -90,7 +86,7 @@ class Schedule:
             }
             return 5 + 3 * len(scored)
         return 20 + sum(
-            num_fits(config, job)
+            job.spec.get("num_fits", 1)
             * (4 if job.spec.get("observation") else 1)
             * (1 + job.spec.get("budget", 0) // 500)
             for job in batch.jobs
@@ -107,13 +103,8 @@ def job_command(order: dict[str, Any]) -> str:
     return shlex.join([sys.executable, "-P", "-m", "sbibench.jobs", json.dumps(order)])
 
 
-def num_fits(config: dict[str, Any], job: Job) -> int:
-    refits = job.spec["kind"] == "fit" and job.spec["observation"] == TEST_PAIRS
-    return config["num_sequential_test_pairs"] if refits else 1
-
-
 def time_limit(config: dict[str, Any], job: Job) -> int | None:
-    return config["timeout_seconds"] and config["timeout_seconds"] * num_fits(config, job)
+    return config["timeout_seconds"] and config["timeout_seconds"] * job.spec.get("num_fits", 1)
 
 
 class Directives:

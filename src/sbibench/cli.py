@@ -22,6 +22,7 @@ RUN_OPTIONS = {
     "observations": "1,2,3",
     "observation_set": "own|sbibm",
     "sbibm_wheel": "FILE",
+    "size": "small|full",
     "device": "cpu|cuda",
     "timeout_seconds": "N",
     "memory_mb": "N",
@@ -59,11 +60,12 @@ def _parser() -> argparse.ArgumentParser:
     source.add_argument("--config", metavar="FILE", type=Path, help="your own config, in YAML")
     for key, example in RUN_OPTIONS.items():
         run.add_argument(f"--{key.replace('_', '-')}", metavar=example, help=f"sets `{key}`")
+    run.add_argument("--x-o", metavar="FILE", nargs="+", help="your own observations")
     run.add_argument("--cores", metavar="N", help="jobs at a time (default: all)")
     run.add_argument("--profile", metavar="slurm|DIR", help="a Snakemake profile, for a cluster")
     run.set_defaults(action=_run)
 
-    listing = commands.add_parser("list", help="list the tasks, methods and metrics")
+    listing = commands.add_parser("list", help="list the tasks, methods, metrics and studies")
     listing.set_defaults(action=_list)
 
     reference = commands.add_parser("reference", help="make a certified posterior for your data")
@@ -81,7 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     new = commands.add_parser("new", help="write a working example to start your own from")
     check = commands.add_parser("check", help="run a plug-in through its contract")
     for command, action in ((new, _new), (check, _check)):
-        command.add_argument("kind", type=str.lower, choices=list(PLUGIN_FOLDERS))
+        command.add_argument("kind", type=str.lower, choices=["task", "method", "metric"])
         command.add_argument("name")
         command.set_defaults(action=action)
     new.add_argument("--external", action="store_true", help="a method as a rule, in any language")
@@ -89,13 +91,25 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from sbibench.config import DEFAULT_PRESET, complete, preset_file, read_config
+    from sbibench.config import (
+        DEFAULT_PRESET,
+        complete,
+        grids,
+        overridden,
+        preset_file,
+        read_config,
+    )
     from sbibench.source import digest
     from sbibench.storage import atomically
 
     source = arguments.config or preset_file(arguments.preset or DEFAULT_PRESET)
     options = {key: value for key in RUN_OPTIONS if (value := getattr(arguments, key)) is not None}
-    config = complete({"out": f"results/{source.stem}"} | read_config(source) | options)
+    config = complete(overridden({"out": f"results/{source.stem}"} | read_config(source), options))
+    if arguments.x_o:
+        tasks = {task for grid in grids(config) for task in grid["tasks"]}
+        config = complete(
+            config | {"observation_files": dict.fromkeys(sorted(tasks), arguments.x_o)}
+        )
     # In the output folder, where a cluster's nodes can read it. Snakemake's log lands there too.
     file = Path(config["out"], ".snakemake", f"config.{digest(config)}.json")
     with atomically(file) as partial:

@@ -19,6 +19,10 @@ from sbibench.plugins import Plugin, choose
 PRESETS = WORKFLOW / "config"
 DEFAULT_PRESET = "quick"
 SCHEMA = json.loads((PRESETS / "schema.json").read_text("utf-8"))
+GRID_KEYS = [
+    "tasks", "methods", "metrics", "budgets", "seeds", "observations", "observation_set", "full",
+    *(key for key in SCHEMA["properties"] if key.startswith("num_")),
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -66,12 +70,56 @@ def _spelled(given: Mapping[str, Any]) -> dict[str, Any]:
     return {choose("config key", key, SCHEMA["properties"]): given[key] for key in given}
 
 
+def overridden(given: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """An option replaces its key in every grid, and at every size."""
+    options = _spelled(options)
+
+    def without(part: Any) -> Any:
+        if isinstance(part, list):
+            return [without(grid) for grid in part]
+        if not isinstance(part, Mapping):
+            return part
+        kept = {key: value for key, value in _spelled(part).items() if key not in options}
+        return kept | {key: without(kept[key]) for key in kept.keys() & {"grids", "full"}}
+
+    return without(given) | options
+
+
 def complete(given: Mapping[str, Any]) -> dict[str, Any]:
     """The full configuration in its one normal form. Missing keys come from the default preset."""
-    properties = SCHEMA["properties"]
-    config = {key: rule["default"] for key, rule in properties.items() if "default" in rule}
+    config = {
+        key: rule["default"] for key, rule in SCHEMA["properties"].items() if "default" in rule
+    }
     config |= read_config(preset_file(DEFAULT_PRESET))
-    config |= _spelled(given)
+    config = _normalised(config | _spelled(given))
+    for grid in grids(config):
+        for task in grid["tasks"]:
+            if not grid["observations"] and not grid["observation_files"].get(task):
+                raise InputError(f"`observations` is empty, and {task} has no `observation_files`.")
+            if (rival := grid["rivals"].get(task, task)) not in grid["tasks"]:
+                raise InputError(f"{rival} is the rival of {task}, so it must be among the tasks.")
+    return config
+
+
+def grids(config: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """A complete config for each grid, at the chosen size."""
+
+    def sized(part: Mapping[str, Any]) -> dict[str, Any]:
+        if not isinstance(full := part.get("full", {}), Mapping):
+            raise InputError("`full` must hold lines of the form `key: value`.")
+        return _of_grid(full) if config["size"] == "full" else {}
+
+    base = {**config, **sized(config)}
+    parts = map(_of_grid, config["grids"] or [{}])
+    return [_normalised(base | part | sized(part)) for part in parts]
+
+
+def _of_grid(part: Mapping[str, Any]) -> dict[str, Any]:
+    return {choose("key of a grid", key, GRID_KEYS): part[key] for key in part}
+
+
+def _normalised(config: dict[str, Any]) -> dict[str, Any]:
+    properties = SCHEMA["properties"]
     config = {key: _normal(value, properties[key]) for key, value in config.items()}
     for error in jsonschema.Draft202012Validator(SCHEMA).iter_errors(config):
         key = str(error.absolute_path[0])
@@ -89,9 +137,12 @@ def complete(given: Mapping[str, Any]) -> dict[str, Any]:
     }
     if config["sbibm_wheel"]:
         config["sbibm_wheel"] = _existing(config["sbibm_wheel"])
-    for task in config["tasks"]:
-        if not config["observations"] and not config["observation_files"].get(task):
-            raise InputError(f"`observations` is empty, and {task} has no `observation_files`.")
+    config["rivals"] = {
+        choose("task", task, task_names): choose("task", rival, task_names)
+        for task, rival in config["rivals"].items()
+    }
+    if config["study"]:
+        config["study"] = plugins.find("study", config["study"]).name
     config["out"] = str(project_folder() / Path(config["out"]).expanduser())
     if Path(config["out"]).is_file():
         raise InputError(f"`out` must be a folder, but {config['out']} is a file.")

@@ -8,7 +8,7 @@ PACKAGE = Path(__file__).resolve().parent
 WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parents[1]
 # Jobs run inside the output folder, so the workflow tells them where it was started.
 PROJECT_VARIABLE = "SBIBENCH_PROJECT"
-PLUGIN_FOLDERS = {"task": "tasks", "method": "methods", "metric": "metrics"}
+PLUGIN_FOLDERS = {"task": "tasks", "method": "methods", "metric": "metrics", "study": "studies"}
 
 
 def project_folder() -> Path:

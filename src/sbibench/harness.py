@@ -11,10 +11,20 @@ import numpy as np
 
 from sbibench.arrays import Array, Rng, draw_seed, stream
 from sbibench.devices import checked_device, seeded_torch
-from sbibench.errors import InferenceError, InputError
-from sbibench.method import TRUE_LIKELIHOOD, Infer, LogDensity, Posterior, Problem, Simulations
+from sbibench.errors import InferenceError, InputError, NotApplicable
+from sbibench.method import (
+    LEARNED_LIKELIHOOD,
+    NOT_JOINT,
+    TRUE_LIKELIHOOD,
+    Infer,
+    JointModel,
+    LogDensity,
+    Posterior,
+    Problem,
+    Simulations,
+)
 from sbibench.plugins import Plugin, find
-from sbibench.samples import checked_draws, equally_weighted
+from sbibench.samples import MAX_PARAMETERS, checked_draws, equally_weighted
 from sbibench.task import Task
 
 NO_DENSITY = "the method has no normalised density"
@@ -46,6 +56,7 @@ class Fitted:
     infer: Infer
     train_seconds: float
     sample_seconds: float = 0.0
+    recipe: dict[str, Any] = field(default_factory=dict)  # what `saved_fits` needs to repeat it
 
     @property
     def costs(self) -> dict[str, float]:
@@ -60,6 +71,8 @@ class Fitted:
 
     def posterior(self, x_o: Array, num_draws: int, rng: Rng) -> Posterior:
         """Checked draws of equal weight."""
+        if len(x_o) != self.task.data.dim and not self.problem.any_set_size:
+            raise InputError(f"The method takes only sets of {self.task.data.num_points} points.")
         start = time.perf_counter()
         with _seeded_globals(rng, self.problem.device):
             posterior = self.infer(x_o.copy(), num_draws, rng)
@@ -69,7 +82,8 @@ class Fitted:
             raise InferenceError(
                 f"`infer` must return a `Posterior`, not {type(posterior).__name__}."
             )
-        draws, prior = checked_draws(posterior.draws, "method's draws"), self.task.prior
+        prior = self.task.prior
+        draws = checked_draws(posterior.draws, "method's draws", max(prior.dim, MAX_PARAMETERS))
         draws = equally_weighted(draws, posterior.weights, num_draws, rng)
         if draws.shape != (num_draws, prior.dim):
             raise InferenceError(
@@ -85,22 +99,31 @@ class Fitted:
             log_likelihood=_guarded(posterior.log_likelihood),
         )
 
-    def for_observation(
-        self, x_o: Array, reference: Array | None, num_draws: int, rng: Rng
-    ) -> Inputs:
-        """The method's density is evaluated at `reference` only once its draws are made."""
+    @property
+    def joint(self) -> JointModel:
+        if not isinstance(self.infer, JointModel):
+            raise NotApplicable(NOT_JOINT)
+        return self.infer
+
+    def for_observation(self, x_o: Array, reference: Array, num_draws: int, rng: Rng) -> Inputs:
+        """The density is evaluated at `reference`, which may be empty, after the draws are made."""
         posterior = self.posterior(x_o, num_draws, rng)
-        inputs = Inputs({"draws": posterior.draws})
-        _add_evidence(inputs, self.task, x_o, posterior)
+        inputs = evidence_of(self.task, x_o, posterior)
+        inputs.values["draws"] = posterior.draws
         if posterior.log_prob is None:
             inputs.lack(NO_DENSITY, "reference_log_prob")
-        elif reference is not None and len(reference):
+        elif len(reference):
             inputs.values["reference_log_prob"] = posterior.log_prob(reference)
         return inputs
 
     def for_test_pair(self, x: Array, theta: Array, num_draws: int, rng: Rng) -> Inputs:
         posterior = self.posterior(x, num_draws, rng)
-        inputs = Inputs({"test_draws": posterior.draws})
+        evidence = evidence_of(self.task, x, posterior)
+        inputs = Inputs(
+            {f"test_{name}": value for name, value in evidence.values.items()},
+            {f"test_{name}": note for name, note in evidence.notes.items()},
+        )
+        inputs.values["test_draws"] = posterior.draws
         if posterior.log_prob is None:
             inputs.lack(NO_DENSITY, "test_theta_log_prob", "test_draws_log_prob")
         else:
@@ -150,6 +173,7 @@ def pose_problem(
         None if declared["amortized"] else x_o,
         uses_likelihood=declared.get("uses_likelihood", False),
         control=declared.get("control", False),
+        any_set_size=declared.get("any_set_size", False),
         # An external method may reach a device that this torch cannot.
         device=str(device if plugin.external else checked_device(device)),
     )
@@ -198,30 +222,35 @@ def _seeded_globals(rng: Rng, device: str = "cpu") -> Iterator[None]:
             np.random.set_state(states[1])  # noqa: NPY002
 
 
-def _add_evidence(inputs: Inputs, task: Task, x_o: Array, posterior: Posterior) -> None:
+def evidence_of(task: Task, x_o: Array, posterior: Posterior) -> Inputs:
     """The method's estimate, or the median of ℓ = log p(θ) + log l(x | θ) − log q(θ | x)."""
-    draws, learned = posterior.draws, posterior.log_likelihood
-    if posterior.no_evidence:
-        return inputs.lack(posterior.no_evidence, "log_evidence", "evidence_terms")
+    inputs, draws, learned = Inputs(), posterior.draws, posterior.log_likelihood
+    if reason := _why_no_evidence(task, posterior):
+        inputs.lack(reason, "log_evidence", "evidence_terms")
+        return inputs
     if posterior.log_evidence is not None:
         estimate, estimator = posterior.log_evidence, posterior.evidence_estimator
         inputs.lack("the method has no posterior density apart from its evidence", "evidence_terms")
-    elif posterior.log_prob is None:
-        return inputs.lack(NO_DENSITY, "log_evidence", "evidence_terms")
-    elif learned is None and not task.has_likelihood:
-        return inputs.lack(
-            "there is no likelihood, true or learned", "log_evidence", "evidence_terms"
-        )
     else:
+        assert posterior.log_prob is not None
         joint = (
             task.prior.log_prob(draws) + learned(draws) if learned else task.log_joint(draws, x_o)
         )
         inputs.values["evidence_terms"] = terms = joint - posterior.log_prob(draws)
-        inputs.notes["evidence_terms"] = (
-            "uses the learned likelihood" if learned else TRUE_LIKELIHOOD
-        )
+        inputs.notes["evidence_terms"] = LEARNED_LIKELIHOOD if learned else TRUE_LIKELIHOOD
         estimate, estimator = np.median(terms), f"median of ℓ; {inputs.notes['evidence_terms']}"
     if task.no_learned_evidence and TRUE_LIKELIHOOD not in estimator:
-        return inputs.lack(task.no_learned_evidence, "log_evidence")
-    inputs.values["log_evidence"], inputs.notes["log_evidence"] = float(estimate), estimator
-    return None
+        inputs.lack(task.no_learned_evidence, "log_evidence")
+    else:
+        inputs.values["log_evidence"], inputs.notes["log_evidence"] = float(estimate), estimator
+    return inputs
+
+
+def _why_no_evidence(task: Task, posterior: Posterior) -> str:
+    if posterior.no_evidence or posterior.log_evidence is not None:
+        return posterior.no_evidence
+    if posterior.log_prob is None:
+        return NO_DENSITY
+    if posterior.log_likelihood is None and not task.has_likelihood:
+        return "there is no likelihood, true or learned"
+    return "" if task.prior.has_density else "the prior has no density"

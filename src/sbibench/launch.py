@@ -14,7 +14,7 @@ from typing import Any
 import platformdirs
 
 from sbibench.batches import Schedule
-from sbibench.config import complete, read_config
+from sbibench.config import complete, overridden, read_config
 from sbibench.errors import BenchmarkError, InputError
 from sbibench.folders import PROJECT_VARIABLE, project_folder
 from sbibench.jobs import CONFIG, FIGURE_LIST, LEADERBOARD, RUNS, SCORES, SCRATCH, TABLES, log_file
@@ -36,7 +36,7 @@ def plan_run(config_files: list[str], overrides: Mapping[str, Any]) -> Plan:
         given: dict[str, Any] = {}
         for path in map(Path, config_files):  # read again, since Snakemake takes `1:5` for 65
             given |= {"out": f"results/{path.stem}"} | read_config(path)
-        plan = Plan(complete(given | dict(overrides)))
+        plan = Plan(complete(overridden(given, overrides)))
         _check_tasks(plan)
     except (BenchmarkError, OSError) as error:
         sys.exit(f"sbibench: {error}")

@@ -16,6 +16,8 @@ if TYPE_CHECKING:  # a task imports torch, which the report does without
 LogDensity = Callable[[Array], Array]  # (n, dim_theta) → (n,)
 # In the description of an evidence's estimator, this marks it in the tables.
 TRUE_LIKELIHOOD = "uses the true likelihood"
+LEARNED_LIKELIHOOD = "uses the learned likelihood"
+NOT_JOINT = "the method does not learn a posterior and a likelihood network together"
 
 
 @dataclass(frozen=True)
@@ -38,14 +40,33 @@ Infer = Callable[[Array, int, Rng], Posterior]  # (x_o, num_draws, rng)
 Fit = TypeVar("Fit", bound=Callable[..., Infer])
 
 
+@dataclass(frozen=True)
+class JointModel:
+    """An `Infer` that comes with a likelihood network, and so enables the joint diagnostics."""
+
+    infer: Infer
+    simulate: Callable[[Array, Rng], Array]  # (n, dim_theta) → (n, dim_x), given success
+    # (n, dim_theta) and (dim_x,) → (n, points), as `Task.pointwise_log_likelihood`
+    pointwise_log_likelihood: Callable[[Array, Array], Array]
+    summarise: Callable[[Array], Array]  # (n, dim_x) → (n, summaries), all that q sees
+
+    def __call__(self, x_o: Array, num_draws: int, rng: Rng) -> Posterior:
+        return self.infer(x_o, num_draws, rng)
+
+
 def method(
-    *, amortized: bool, uses_likelihood: bool = False, control: bool = False
+    *,
+    amortized: bool,
+    uses_likelihood: bool = False,
+    control: bool = False,
+    any_set_size: bool = False,
 ) -> Callable[[Fit], Fit]:
     """Marks `fit(problem, *, settings…)` in `methods/NAME.py`.
 
     An amortized method is fitted once for all data sets; any other, once per `problem.x_o`.
-    A control has no budget and may read `problem.task`. The arguments must be literals: the
-    workflow reads them from the source, so that planning a run imports no method.
+    A control has no budget and may read `problem.task`. Only with `any_set_size` is a method
+    asked about a set that has fewer points than its simulations. The arguments must be literals:
+    the workflow reads them from the source, so that planning a run imports no method.
     """
     return lambda fit: fit
 
@@ -76,8 +97,10 @@ class Problem:
         *,
         uses_likelihood: bool = False,
         control: bool = False,
+        any_set_size: bool = False,
         device: str = "cpu",
     ) -> None:
+        self.any_set_size, self.may_train = any_set_size, True
         self.device = device  # as torch names it
         self.trained: dict[str, Array] = {}  # the trainer's results, which a refit reuses
         self.prior, self.data, self.budget = task.prior, task.data, len(shared.theta)

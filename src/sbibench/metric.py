@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,13 @@ from numpy.typing import ArrayLike
 
 from sbibench.arrays import Array, stream
 from sbibench.errors import InferenceError, InputError
-from sbibench.samples import check_normalised, checked_draws, effective_draws, equally_weighted
+from sbibench.samples import (
+    MAX_PARAMETERS,
+    check_normalised,
+    checked_draws,
+    effective_draws,
+    equally_weighted,
+)
 
 LEVEL = 0.05  # of the calibration tests
 FEW_DRAWS = 4000
@@ -26,6 +32,7 @@ class Score:
     p_value: float | None = None
     curves: Array | None = None  # (quantities, S)
     band: Array | None = None  # (2, S)
+    details: dict[str, Any] = field(default_factory=dict)  # arrays, stored for figures
 
     @property
     def passed(self) -> bool | None:
@@ -71,7 +78,8 @@ def metric(
 
 def _check(inputs: dict[str, Any], weights: ArrayLike | None) -> None:
     if "draws" in inputs:
-        draws = checked_draws(inputs["draws"], "draws")
+        dim = inputs["task"].prior.dim if "task" in inputs else 0
+        draws = checked_draws(inputs["draws"], "draws", max(dim, MAX_PARAMETERS))
         inputs["draws"] = equally_weighted(draws, weights, len(draws), stream("weights"))
     elif weights is not None:
         raise InputError("This metric takes no draws, so it cannot take weights.")

@@ -12,12 +12,15 @@ from torch.distributions import Distribution
 
 from sbibench.arrays import Array, Rng, draw_seed, stream
 from sbibench.devices import seeded_torch
-from sbibench.errors import InputError
+from sbibench.errors import InputError, NotApplicable
 from sbibench.transforms import ParameterTransform
 
 
 class Prior:
     """Wraps a distribution over vectors, or a batch of independent scalar distributions."""
+
+    has_density = True
+    image_shape: tuple[int, int] | None = None
 
     def __init__(self, distribution: Distribution) -> None:
         self.distribution = distribution = _as_vector(distribution)
@@ -62,11 +65,17 @@ class Prior:
         """Shape (num_draws, dim)."""
         return self._draw(num_draws, rng).double().numpy().clip(self.low, self.high)
 
+    def require_density(self) -> None:
+        """For a method that cannot do without, so that it says so before it trains."""
+        if not self.has_density:
+            raise NotApplicable("the prior has no density")
+
     def contains(self, theta: Array) -> Array:
         return np.asarray((np.isfinite(theta) & (theta >= self.low) & (theta <= self.high)).all(-1))
 
     def log_prob(self, theta: Array) -> Array:
         """(..., dim) → (...), and −∞ outside the support, where torch raises or gives NaN."""
+        self.require_density()
         inside = self.contains(theta)
         safe = torch.as_tensor(np.where(inside[..., None], theta, self._typical), dtype=self._dtype)
         safe = safe if self._dtype == torch.float64 else safe.clamp(*self._inner)

@@ -53,3 +53,18 @@ def rank_test(quantities: Array, rng: Rng) -> Score:
         f"{'passes' if p_value > LEVEL else 'fails'}: p = {p_value:.3f} over {num_pairs} test pairs"
     )
     return Score(float(np.abs(curves).max()), note, float(p_value), curves, band)
+
+
+def calibration_errors(truth: Array, draws: Array) -> Array:
+    """(M, dim) and (M, S, dim) → (dim,): the median of |coverage − level| of central intervals."""
+    levels = np.linspace(0.005, 0.995, 20)[:, None]
+    # The truth's rank is uniform on 0…S, and each rank stands for an equal part of [0, 1].
+    rank, num_ranks = (draws < truth[:, None]).sum(1), draws.shape[1] + 1
+    coverages = [
+        (
+            (num_ranks * (1 + level) / 2 - rank).clip(0, 1)
+            - (num_ranks * (1 - level) / 2 - rank).clip(0, 1)
+        ).mean(0)
+        for level in levels
+    ]
+    return np.median(np.abs(coverages - levels), axis=0)

@@ -10,6 +10,7 @@ from sbibench.smc import ZeroLikelihoodError, sample_posterior
 from sbibench.task import Solution, Task
 
 NUM_REFERENCE_DRAWS = 10_000
+MIN_CERTIFIED_DRAWS = 2000  # fewer are too few to compare two runs by
 NUM_PARTICLES = 1500
 EFFORTS = (1, 3, 9)
 

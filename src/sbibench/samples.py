@@ -12,7 +12,7 @@ MIN_DISTINCT_DRAWS = 20
 MAX_POINT_MASS = 0.02  # beyond what uneven resampling explains; it could hide 0.01 of C2ST
 
 
-def checked_draws(values: ArrayLike, name: str) -> Array:
+def checked_draws(values: ArrayLike, name: str, max_parameters: int = MAX_PARAMETERS) -> Array:
     """A finite array (n, dim) of doubles. A vector is taken as draws of one parameter."""
     draws = np.asarray(values)
     if draws.dtype.kind not in "fiu":
@@ -22,10 +22,10 @@ def checked_draws(values: ArrayLike, name: str) -> Array:
     draws = draws[:, None] if draws.ndim == 1 else draws
     if draws.ndim != 2:
         raise InputError(f"The {name} have the shape {draws.shape}, not (draws, parameters).")
-    if len(draws) > MAX_DRAWS or draws.shape[1] > MAX_PARAMETERS:
+    if len(draws) > MAX_DRAWS or draws.shape[1] > max_parameters:
         raise InputError(
             f"The {name} have {len(draws):,} rows of {draws.shape[1]:,} parameters; the limits "
-            f"are {MAX_DRAWS:,} rows and {MAX_PARAMETERS} parameters. Each row must be one draw."
+            f"are {MAX_DRAWS:,} rows and {max_parameters} parameters. Each row must be one draw."
         )
     if len(bad := np.flatnonzero(~np.isfinite(draws).all(1))):
         raise InputError(

@@ -50,12 +50,15 @@ def module_file(module: str) -> Path | None:
     return next((path for path in candidates if path.is_file()), None)
 
 
-def fingerprint(*modules: str) -> str:
-    """Changes with the code of these modules or of any that they import, but not with prose."""
+def fingerprint(*modules: str, within: str = "sbibench") -> str:
+    """Changes with the code of these modules and of their imports from the package `within`.
+
+    Prose does not count.
+    """
     digests, waiting = {}, list(modules)
     while waiting:
         module = waiting.pop()
-        if module not in digests and (path := module_file(module)):
+        if module not in digests and module.startswith(within) and (path := module_file(module)):
             digests[module], imported = _summary(module, path, path.stat().st_mtime_ns)
             waiting += imported
             if path.parent.name in PLUGIN_FOLDERS.values():

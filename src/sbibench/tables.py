@@ -39,7 +39,7 @@ class Table:
 Fits = Callable[[Table], bool]
 
 
-def parse_table(text: str, fits: Fits) -> Table:
+def parse_table(text: str, fits: Fits = lambda table: True) -> Table:
     """Takes any common separator, decimal commas, titles, a header, labels and blank lines.
 
     Where the text has two readings, as `1,20` has, `fits` must rule out one of them.

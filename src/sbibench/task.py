@@ -1,73 +1,19 @@
 """The interface of a task: a prior, a simulator and, where known, a likelihood."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from sbibench.arrays import Array, Rng, stream, succeeded
+from sbibench.data import Data
 from sbibench.errors import InputError, NotApplicable
 from sbibench.priors import Prior
 
-_ALLOWED: dict[str, tuple[Callable[[Array], Array], str]] = {
-    "real": (np.isfinite, "a finite number"),
-    "positive": (lambda x: x > 0, "a finite, positive number"),
-    "counts": (lambda x: (x >= 0) & (x == x.round()), "a count (0, 1, 2, …)"),
-    "binary": (lambda x: (x == 0) | (x == 1), "0 or 1"),
-}
-
-
-@dataclass(frozen=True)
-class Data:
-    """What methods may know of a simulator's output. A data set is always stored as a flat row."""
-
-    shape: tuple[int, ...]
-    values: Literal["real", "positive", "counts", "binary"] = "real"
-    # A set has the shape (points, features), and its points are independent given θ.
-    structure: Literal["vector", "set"] = "vector"
-
-    @property
-    def dim(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def point_dim(self) -> int:
-        """The values in each independent point. A vector is one point."""
-        return self.shape[-1] if self.structure == "set" else self.dim
-
-    @property
-    def discrete(self) -> bool:
-        return self.values in ("counts", "binary")
-
-    @classmethod
-    def inferred(cls, x: Array) -> "Data":
-        """From simulations (n, ...). Whole numbers are counts, since they have no density."""
-        values = x[np.isfinite(x)]  # the last test is there since every huge double is whole
-        counts = values.any() and _ALLOWED["counts"][0](values).all() and values.max() < 1e12
-        return cls(x.shape[1:] or (1,), "counts" if counts else "real")
-
-    def check_simulations(self, x: Array) -> None:
-        """Refuses finite values that do not fit this description."""
-        allowed, meaning = _ALLOWED[self.values]
-        for value in x[np.isfinite(x) & ~allowed(x)][:1]:
-            raise InputError(
-                f"A simulation holds {value:g}, but by the task's `data` it must be {meaning}."
-            )
-
-    def check(self, x_o: Array) -> None:
-        """Refuses a data set that does not fit this description."""
-        if x_o.shape != (self.dim,):
-            raise InputError(f"The observation has {x_o.size} values; the task needs {self.dim}.")
-        allowed, meaning = _ALLOWED[self.values]
-        for position in np.flatnonzero(~(np.isfinite(x_o) & allowed(x_o)))[:1]:
-            raise InputError(
-                f"Value {position + 1} of the observation is {x_o[position]:g}, "
-                f"but it must be {meaning}."
-            )
+__all__ = ["Data", "Solution", "Task"]
 
 
 @dataclass(frozen=True)
@@ -114,6 +60,14 @@ class Task(ABC):
         """Exact, independent posterior draws for x_o (dim_x,), or None to use the sampler."""
         return None
 
+    def simulate_misspecified(self, theta: Array, severity: float, rng: Rng) -> Array:
+        """Data that the model explains ever worse as `severity` goes from 0, no fault, to 1."""
+        raise NotApplicable("the task offers no misspecified data")
+
+    def parse_observation(self, text: str) -> Array | None:
+        """x_o from a file in the task's own layout, or None if it is a plain table of numbers."""
+        return None
+
     def check_observation(self, x_o: Array) -> None:
         """Raises `InputError` for data that the simulator cannot produce."""
         self.data.check(x_o)
@@ -148,6 +102,11 @@ class Task(ABC):
     def likelihood_of(self, x_o: Array) -> Callable[[Array], Array]:
         """θ ↦ log p(x_o | θ)."""
         return lambda theta: self.log_likelihood(theta, x_o[None])
+
+    def pointwise_log_likelihood(self, theta: Array, x: Array) -> Array:
+        """(n, dim_theta) and (dim_x,) → (n, points). Only a set of varying size has several."""
+        points = x.reshape(-1, self.data.point_dim if self.data.min_points else len(x))
+        return np.column_stack([self.log_likelihood(theta, point[None]) for point in points])
 
     def log_joint(self, theta: Array, x_o: Array) -> Array:
         """log p(θ) + log p(x_o | θ), shape (n,). θ may lie outside the prior."""

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from sbibench.arrays import Array, log_normal, spread
+from sbibench.data import Data
 
 # Keeps points off a bound, where the maps below are infinite.
 EDGE = 1e-14
@@ -123,10 +124,15 @@ class DataTransform:
     scale: Array
 
     @classmethod
-    def fit(cls, values: str, x: Array, point_dim: int) -> "DataTransform":
+    def of(cls, data: Data, x: Array) -> "DataTransform":
+        """An image is not squashed, since a blur or a sum of pixels would not stay linear."""
+        return cls.fit(data.values, x, data.point_dim, may_squash=data.structure != "image")
+
+    @classmethod
+    def fit(cls, values: str, x: Array, point_dim: int, may_squash: bool = True) -> "DataTransform":
         """x is (n, dim_x). The points of a set, `point_dim` values each, share one scaling."""
         points = _logged(values, x).reshape(-1, point_dim)
-        squash = Squash(points, values == "real")
+        squash = Squash(points, may_squash and values == "real")
         points = squash.forward(points)
         centre, scale = np.median(points, axis=0), spread(points)
         if values == "binary":  # a rare value is no outlier, and a median would be 0 or 1
@@ -142,6 +148,17 @@ class DataTransform:
         u = ((self._squashed(x) - self.centre) / self.scale).reshape(x.shape)
         linear = u.clip(-LINEAR_RANGE, LINEAR_RANGE)
         return linear + np.sign(u) * np.log1p(np.abs(u - linear))
+
+    def inverse(self, y: Array) -> Array:
+        """(..., point_dim). A discrete value is the one whose `cell` holds y."""
+        linear = y.clip(-LINEAR_RANGE, LINEAR_RANGE)
+        u = linear + np.sign(y) * np.expm1(np.abs(y - linear).clip(max=30))
+        u = self.squash.inverse(u * self.scale + self.centre)
+        if self.values == "real":
+            return u
+        if self.values == "positive":
+            return np.exp(u.clip(-300, 300))
+        return np.expm1(u.clip(0, 30)).round().clip(max=1 if self.values == "binary" else np.inf)
 
     def log_det(self, x: Array) -> Array:
         """For continuous data. Discrete data has masses, which need `cell` instead."""

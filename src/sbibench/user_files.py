@@ -49,22 +49,27 @@ class Draws:
 
 def read_observation(path: Path, task: "Task") -> Array:
     """One checked data set (dim_x,), from a row, a column or a table of the data's shape."""
-    shape, size = task.data.shape, task.data.dim
+    data, shape = task.data, task.data.shape
 
     def fits(table: Table) -> bool:
-        return table.values.squeeze().shape in ((size,), shape) or table.values.size == size == 1
+        return data.holds(table.values.squeeze().shape)
+
+    def parse(text: str) -> Table:
+        own = task.parse_observation(text)
+        return parse_table(text, fits) if own is None else Table(own)
 
     with _naming(path):
-        table = _read(path, MAX_OBSERVATION_BYTES, ("x_o", "x", "observation"), fits)[0]
+        table = _read(path, MAX_OBSERVATION_BYTES, ("x_o", "x", "observation"), parse)[0]
         found = table.values.squeeze()
         if not fits(table):
             held = f"a table of shape {found.shape}" if found.ndim > 1 else f"{found.size} values"
             held += f", leaving out {table.skipped}" if table.skipped else ""
-            needed = f"{size} in one row or column" + (f", or {shape}" if len(shape) > 1 else "")
+            needed = f"{data.sizes_in_words} in one row or column"
+            needed += f", or {shape}" if len(shape) > 1 else ""
             raise InputError(f"it holds {held}; the task needs {needed}.")
         x_o = found.reshape(-1).astype(float)
         for names in (table.names, table.labels):
-            if len(names) == size and (order := _numbered_order(names)):
+            if len(names) == len(x_o) and (order := _numbered_order(names)):
                 x_o = x_o[order]
         task.check_observation(x_o)
     return x_o
@@ -73,7 +78,7 @@ def read_observation(path: Path, task: "Task") -> Array:
 def read_draws(path: Path) -> Draws:
     """One draw per row. Weights come from a column or an array such as `log_weights`."""
     with _naming(path):
-        table, others = _read(path, MAX_DRAWS_BYTES, ("samples", "draws"), lambda table: True)
+        table, others = _read(path, MAX_DRAWS_BYTES, ("samples", "draws"))
         values, names = table.values, table.names
         if values.ndim == 3:  # (chains, draws, parameters)
             values = values.reshape(-1, values.shape[2])
@@ -103,7 +108,7 @@ def read_draws(path: Path) -> Draws:
 def read_simulations(path: Path, parameter_names: tuple[str, ...]) -> tuple[Array, Array]:
     """θ (n, dim_theta) and x (n, dim_x): the arrays `theta` and `x`, or columns under a header."""
     with _naming(path):
-        table, others = _read(path, MAX_DRAWS_BYTES, ("x",), lambda table: True)
+        table, others = _read(path, MAX_DRAWS_BYTES, ("x",))
         if path.suffix == ".npz":
             if "theta" not in others:
                 raise InputError("it needs the arrays `theta` and `x`.")
@@ -154,7 +159,10 @@ def _naming(path: Path) -> Iterator[None]:
 
 
 def _read(
-    path: Path, max_bytes: int, array_names: tuple[str, ...], fits: Callable[[Table], bool]
+    path: Path,
+    max_bytes: int,
+    array_names: tuple[str, ...],
+    parse: Callable[[str], Table] = parse_table,
 ) -> tuple[Table, dict[str, Array]]:
     """The file's main table, and the other arrays of an `.npz`."""
     suffix, size = path.suffix.lower(), path.stat().st_size
@@ -167,7 +175,7 @@ def _read(
         with path.open("rb") as file:
             return _real(np.lib.format.read_array(file)), {}
     if suffix != ".npz":
-        return parse_table(path.read_text("utf-8-sig", errors="replace"), fits), {}
+        return parse(path.read_text("utf-8-sig", errors="replace")), {}
     with np.load(path) as archive:
         arrays = {name.lower(): archive[name] for name in archive.files}
     candidates = [name for name in array_names if name in arrays]

@@ -6,6 +6,10 @@ from typing import Any
 Spec = dict[str, Any]
 # Stands in the place of an observation, for all that is computed over the test pairs.
 TEST_PAIRS = "test_pairs"
+# Inputs of metrics that take more than a fit's stored draws.
+OF_FITS = {"fit", "joint", "rival_fit"}
+OF_RIVALS = {"rival_fit", "rival_true_log_evidence"}
+TRUTHS = {"test_true_log_evidence", "test_true_loo", "rival_true_log_evidence"}
 SCORES, RUNS = "scores.csv", "runs.csv"
 LEADERBOARD, CONFIG = "tables/leaderboard.md", "tables/config.json"
 TABLES = [SCORES, RUNS, LEADERBOARD, CONFIG]

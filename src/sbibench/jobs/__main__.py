@@ -17,7 +17,7 @@ from typing import Any
 from sbibench.batches import time_limit
 from sbibench.errors import BenchmarkError, InferenceError, NotApplicable
 from sbibench.jobs import Spec, log_file
-from sbibench.plan import CHANGED, Plan
+from sbibench.plan import CHANGED, Job, Plan
 from sbibench.progress import LABEL_VARIABLE
 from sbibench.source import content_digest, fingerprint
 from sbibench.storage import DamagedError, Record, atomically, load, save
@@ -29,28 +29,30 @@ def main(order: dict[str, Any], command: list[str]) -> None:
         importlib.import_module("sbibench.jobs.report").run(**order)
         return
     config = order["config"]
-    jobs = Plan(config).jobs
+    jobs = Plan(config, set(map(tuple, order["cells"]))).jobs
     for output in (output for output in order["outputs"] if not Path(output).exists()):
         if output not in jobs:
             _record_failure(output, Failure(CHANGED, ""))
         elif all(Path(path).exists() for path in jobs[output].inputs):
-            spec = jobs[output].spec | {"output": output, "command": command}
-            _discard_scores(output)
-            # Imported here, so that the jobs of a batch pay for it once.
-            run = importlib.import_module(f"sbibench.jobs.{spec['kind']}").run
-            os.environ[LABEL_VARIABLE] = _label(output)
-            # What the log says if this process is killed too.
-            _write_log(
-                output, Failure("it was killed, as by a cluster's limits or pre-emption", "")
-            )
-            limits = time_limit(config, jobs[output]), config["memory_mb"]
-            if (failure := supervised(partial(_work, run, spec), *limits)) or not Path(
-                output
-            ).exists():
-                _record_failure(output, failure or Failure("it exited without a result", ""))
-            else:
-                log_file(output).unlink(missing_ok=True)
+            _attempt(jobs[output], config, command)
     Path(order["mark"]).touch()
+
+
+def _attempt(job: Job, config: dict[str, Any], command: list[str]) -> None:
+    output, spec = job.output, job.spec | {"output": job.output, "command": command}
+    _discard_scores(output)
+    # Imported here, so that the jobs of a batch pay for it once.
+    run = importlib.import_module(f"sbibench.jobs.{spec['kind']}").run
+    if spec.get("loads_task"):
+        importlib.import_module("sbibench.saved_fits")
+    os.environ[LABEL_VARIABLE] = _label(output)
+    # What the log says if this process is killed too.
+    _write_log(output, Failure("it was killed, as by a cluster's limits or pre-emption", ""))
+    failure = supervised(partial(_work, run, spec), time_limit(config, job), config["memory_mb"])
+    if failure or not Path(output).exists():
+        _record_failure(output, failure or Failure("it exited without a result", ""))
+    else:
+        log_file(output).unlink(missing_ok=True)
 
 
 def _work(run: Callable[[Spec], Record], spec: Spec) -> None:

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from sbibench.task import Task
 
 
-def task_of(spec: Spec) -> "Task":
-    return load_task(spec["task"]["name"], **spec["task"]["settings"])
+def task_of(spec: Spec, role: str = "task") -> "Task":
+    return load_task(spec[role]["name"], **spec[role]["settings"])
 
 
 def inputs_of(spec: Spec) -> dict[str, Record]:

@@ -19,14 +19,14 @@ from sbibench.external import CommandError, Question, fit_external
 from sbibench.harness import Fitted, Inputs, pose_problem, run_fit, stacked
 from sbibench.jobs import TEST_PAIRS, Spec
 from sbibench.jobs._shared import earlier_results, inputs_of, task_of
-from sbibench.method import Simulations
+from sbibench.method import JointModel, Simulations
 from sbibench.plugins import find
 from sbibench.progress import progress
 from sbibench.samples import check_normalised
+from sbibench.saved_fits import WEIGHTS
 from sbibench.storage import Record
 
 LIBRARIES = ("sbibench", "torch", "numpy", "scipy", "zuko", "sbi")
-WEIGHTS = "trained weights"
 Costs = dict[str, float]
 
 
@@ -60,6 +60,9 @@ def run(spec: Spec) -> Record:
             record.facts["notes"][name] = inputs.notes
             record.facts["parts"][name] = {"origin": origins[name], "costs": costs}
 
+    record.facts["inputs"] = spec["inputs"]
+    if not spec["observation"]:
+        record.facts["recipe"] = spec["method"] | {"coordinates": ["fit", *fit.cell, None]}
     parts = (part["costs"] for part in record.facts["parts"].values())
     record.facts["run"] = {
         **_total(record.facts["training"], *parts),
@@ -77,6 +80,7 @@ def _reuse(record: Record, spec: Spec, origins: dict[str, list[Any]]) -> int:
     for earlier in earlier_results(spec):
         record.add_part(WEIGHTS, earlier.part(WEIGHTS))
         record.facts["training"] = record.facts["training"] or earlier.facts["training"]
+        record.facts["is_joint"] = earlier.facts.get("is_joint", False)
         peak = max(peak, earlier.facts["run"]["peak_memory_mb"])
         for name, part in earlier.facts["parts"].items():
             if part["origin"] == origins.get(name):
@@ -142,6 +146,7 @@ class _Fit:
         if not self.record.facts["training"]:  # else the first training's costs stand
             self.record.facts["training"] = fitted.costs
         self.record.add_part(WEIGHTS, fitted.problem.trained)
+        self.record.facts["is_joint"] = isinstance(fitted.infer, JointModel)
         return fitted
 
     def _train(

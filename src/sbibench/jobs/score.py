@@ -1,61 +1,91 @@
 """Computes one metric on one fit, for each observation that the fit serves."""
 
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
 from sbibench.arrays import array_digest, stream
 from sbibench.errors import InferenceError, InputError, NotApplicable
-from sbibench.jobs import Spec
+from sbibench.jobs import TRUTHS, Spec
 from sbibench.jobs._shared import earlier_results, inputs_of, task_of
+from sbibench.method import NOT_JOINT
+from sbibench.metric import Score
 from sbibench.plugins import find
 from sbibench.source import digest
 from sbibench.storage import Record
 
 
 def run(spec: Spec) -> Record:
-    served, metric = inputs_of(spec), spec["metric"]["name"]
-    fit = served.pop("fit")
-    if "not_applicable" in fit.facts:
-        raise NotApplicable(fit.facts["not_applicable"])
-    plugin = find("metric", metric)
-    function, needs = plugin.load(), plugin.input_names
-    task = {"task": task_of(spec)} if "task" in needs else {}  # loading one imports torch
+    inputs, plugin = inputs_of(spec), find("metric", spec["metric"]["name"])
+    for source in (source for source in inputs.values() if "not_applicable" in source.facts):
+        raise NotApplicable(source.facts["not_applicable"])
+    fit, needs = inputs["fit"], plugin.input_names
+    if "joint" in needs and not fit.facts.get("is_joint"):
+        raise NotApplicable(NOT_JOINT)
     record = Record(facts={"scores": {}, "origins": {}, "fit": spec["inputs"]["fit"]})
     earlier = {
         origin: other
         for other in earlier_results(spec)
         for origin in other.facts["origins"].values()
     }
-    for name, source in served.items():
+    truths = {name: inputs[name].arrays[name] for name in TRUTHS & inputs.keys()}
+    objects = _objects(spec)
+    for name in spec["served"]:
         if name in fit.facts["failed"]:
             record.facts["scores"][name] = {"status": "failed", "note": fit.facts["failed"][name]}
             continue
-        given = source.arrays | fit.part(name)
-        notes = source.facts["notes"] | fit.facts["notes"][name]
+        given = inputs[name].arrays | fit.part(name) | truths
+        notes = inputs[name].facts["notes"] | fit.facts["notes"][name]
         content = {key: array_digest(values) for key, values in given.items()}
-        record.facts["origins"][name] = origin = digest([name, content, notes])
+        rival = spec["inputs"].get("rival_fit")
+        record.facts["origins"][name] = origin = digest([name, content, notes, rival])
         if origin in earlier:
             record.facts["scores"][name] = earlier[origin].facts["scores"][name]
             record.add_part(name, earlier[origin].part(name))
             continue
-        rng = stream("score", *spec["cell"], name, metric)
-        values = given | task | {"rng": rng}
-        for unknown in set(needs) - values.keys() - notes.keys():
+        given["rng"] = stream("score", *spec["cell"], name, plugin.name)
+        for unknown in set(needs) - {*given, *notes, *objects}:
             raise InputError(
-                f"The metric {metric} asks for the unknown input {unknown!r}. "
-                f"Valid choices: {', '.join(sorted({*values, *notes, 'task'}))}."
+                f"The metric {plugin.name} asks for the unknown input {unknown!r}. "
+                f"Valid choices: {', '.join(sorted({*given, *notes, *objects}))}."
             )
         try:
-            for missing in (need for need in needs if need not in values):
+            for missing in (need for need in needs if need not in given | objects):
                 raise NotApplicable(notes[missing])
-            score = function(**{need: values[need] for need in needs})
+            score = plugin.load()(**{n: given[n] if n in given else objects[n]() for n in needs})
         except NotApplicable as reason:
             record.facts["scores"][name] = {"status": "not_applicable", "note": str(reason)}
-            continue
         except (InferenceError, InputError) as refusal:
             record.facts["scores"][name] = {"status": "failed", "note": f"score: {refusal}"}
-            continue
-        note = "; ".join(filter(None, [*map(notes.get, needs), score.note]))
-        record.facts["scores"][name] = {
-            "status": "ok", "value": score.value, "note": note, "passed": score.passed
-        }  # fmt: skip
-        if score.curves is not None:
-            record.add_part(name, {"curves": score.curves, "band": score.band})
+        else:
+            _store(record, name, score, [notes.get(need, "") for need in needs])
     return record
+
+
+def _objects(spec: Spec) -> dict[str, Callable[[], Any]]:
+    """The inputs that are no arrays. They are made only when asked for, since they import torch."""
+
+    @cache
+    def restored(role: str, task: str) -> Any:
+        from sbibench.saved_fits import load_fit
+
+        # A cluster's other processor may round so that the weights no longer fit.
+        return load_fit(Path(spec["inputs"][role]), task_of(spec, task), may_train=True)
+
+    return {
+        "task": cache(partial(task_of, spec)),
+        "fit": lambda: restored("fit", "task"),
+        "joint": lambda: restored("fit", "task").joint,
+        "rival_fit": lambda: restored("rival_fit", "rival"),
+    }
+
+
+def _store(record: Record, name: str, score: Score, input_notes: list[str]) -> None:
+    note = "; ".join(dict.fromkeys(filter(None, [*input_notes, score.note])))
+    record.facts["scores"][name] = {
+        "status": "ok", "value": score.value, "note": note, "passed": score.passed
+    }  # fmt: skip
+    record.add_part(name, score.details)
+    if score.curves is not None:
+        record.add_part(name, {"curves": score.curves, "band": score.band})

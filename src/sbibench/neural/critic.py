@@ -13,10 +13,10 @@ from sbibench.neural.networks import (
     evaluate,
     linear_layer,
     residual_network,
-    summary_network,
     zeroed,
 )
 from sbibench.neural.screening import DataInput
+from sbibench.neural.summaries import summary_network
 
 EMBEDDING_DIM = HEAD_WIDTH = 32
 
@@ -43,8 +43,8 @@ class Critic(nn.Module):
             last.load_state_dict({"weight": last.weight / 10, "bias": 0 * last.bias})
 
         # A set has no linear start: its regression on nothing gives the ratio 1.
-        self.linear_share = float(problem.data.structure == "vector")
-        slope, intercept, whitening = linear_gaussian(z, self.linear_share * y)
+        self.is_set = problem.data.structure == "set"
+        slope, intercept, whitening = linear_gaussian(z, 0 * y if self.is_set else y)
         embed, marginal = whitening.T @ np.eye(dim, size), whitening_of(z - z.mean(0)).T
         self.linear_theta = linear_layer(embed, np.zeros(size))
         self.linear_x = linear_layer(slope @ embed, intercept @ embed)
@@ -67,7 +67,7 @@ class Critic(nn.Module):
         """(m, dim_theta) and (n, dim_x) → the coarse part (n, m), φ (m, size) and ψ (n, size)."""
         output = self.of_theta(z)
         phi = output[:, 1:] + self.linear_theta(z)
-        psi = self.of_x(y) + self.linear_x(self.linear_share * y)
+        psi = self.of_x(y) + (self.linear_x.bias if self.is_set else self.linear_x(y))
         bias = output[:, 0] + (self.standard_theta(z).square().sum(1) - phi.square().sum(1)) / 2
         return bias.addmm(psi, phi.T), phi, psi
 

@@ -11,6 +11,7 @@ q(y | c) has three stages, each triangular in y, so its density is exact and tak
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -104,8 +105,16 @@ class ConditionalDensity(nn.Module):
         return (log_weight + log_parts + (-torch.expm1(-below - above)).log()).logsumexp(-2).sum(-1)
 
     @torch.no_grad()
-    def sample(self, context: Tensor, uniform: Tensor) -> Tensor:
-        """Turns uniform doubles (2, ..., dim) into draws (..., dim), a coordinate at a time."""
+    def sample(
+        self, context: Tensor, uniform: Tensor, snap: Callable[[Tensor], Tensor] | None = None
+    ) -> Tensor:
+        """Turns uniform doubles (2, ..., dim) into draws (..., dim), a coordinate at a time.
+
+        With `snap`, which moves y onto the value of its cell, the draws follow `log_mass`.
+        """
+        if snap:  # a normal quantile of this is a logistic one
+            logistic = torch.special.ndtr(uniform[1].logit(1e-5) / LOGISTIC_SLOPE)
+            uniform = torch.stack([uniform[0], logistic])
         features, linear, whitening = self.trunk(context), self._linear(context), self.whitening
         shift, log_scale, shear = self._affine(features)
         y, centred, u = context.new_zeros(3, *uniform.shape[1:])
@@ -121,6 +130,8 @@ class ConditionalDensity(nn.Module):
             y[..., i] = truncated.sample_mixture(
                 log_weight, at_zero, slope, bounds, uniform[..., i]
             )
+            if snap:
+                y[..., i] = snap(y)[..., i]
             centred[..., i] = own + whitening[i, i] * y[..., i]
             u[..., i] = (sheared + whitening[i, i] * y[..., i]) * scale
         return y
@@ -137,9 +148,12 @@ class ConditionalDensity(nn.Module):
 
     def _mixture(self, u: Tensor, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Log weights, means and log inverse scales, each (..., num_components, dim)."""
-        # asinh keeps a far outlier in one coordinate from swamping the later ones.
-        hidden = self.from_earlier(u.asinh()) + self.from_context(features)
-        hidden = silu(hidden + self.hidden[1](silu(self.hidden[0](silu(hidden)))))
+        if self.dim == 1:  # nothing comes earlier, so all points of a set share one mixture
+            hidden = torch.zeros_like(features)
+        else:
+            # asinh keeps a far outlier in one coordinate from swamping the later ones.
+            hidden = self.from_earlier(u.asinh()) + self.from_context(features)
+            hidden = silu(hidden + self.hidden[1](silu(self.hidden[0](silu(hidden)))))
         output = self.mixture(torch.cat([hidden, features.expand_as(hidden)], -1))
         logit, mean, log_precision, centre, sharpness = output.unflatten(-1, (-1, self.dim)).split(
             [len(self.offsets)] * 3 + [1, 1], -2

@@ -8,8 +8,6 @@ from torch import Tensor, nn
 from zuko.nn import Residual
 
 from sbibench.arrays import Array
-from sbibench.neural.linear import ridge_regression
-from sbibench.task import Data
 
 # Small enough for a block's activations to stay in the processor's cache.
 ROWS_PER_BLOCK = 2048
@@ -75,42 +73,6 @@ def residual_network(num_inputs: int, width: int, num_blocks: int = 2) -> nn.Seq
     return nn.Sequential(nn.Linear(num_inputs, width), gated, *plain)
 
 
-class DeepSet(nn.Module):
-    """The mean of a network over a set's points (Zaheer et al. 2017): (n, dim_x) → (n, width)."""
-
-    def __init__(self, point_dim: int, width: int) -> None:
-        super().__init__()
-        self.point_dim = point_dim
-        self.per_point = nn.Sequential(residual_network(point_dim, width, 1), nn.SiLU())
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.per_point(x.unflatten(-1, (-1, self.point_dim))).mean(-2)
-
-
-def summary_network(data: Data, num_outputs: int, width: int) -> nn.Sequential:
-    """(n, dim_x) → (n, num_outputs), with the symmetry that the data declares."""
-    if data.structure == "set":
-        body = nn.Sequential(DeepSet(data.point_dim, width), residual_network(width, width, 1))
-    else:
-        body = residual_network(data.dim, width)
-    return nn.Sequential(body, nn.Linear(width, num_outputs))
-
-
-class LinearStartSummary(nn.Module):
-    """A summary of a vector that starts as white linear projections, the most predictive first."""
-
-    def __init__(self, z: Array, y: Array, num_outputs: int, width: int) -> None:
-        super().__init__()
-        centred = y - y.mean(0)
-        directions = np.hstack([ridge_regression(z - z.mean(0), centred), np.eye(y.shape[1])])
-        basis = np.linalg.qr(directions)[0][:, :num_outputs]
-        variances, axes = np.linalg.eigh(np.atleast_2d(np.cov((centred @ basis).T)))
-        # The floor keeps a direction that hardly varies from being blown up.
-        projection = basis @ (axes / np.sqrt(variances.clip(0.05))) @ axes.T
-        self.linear = linear_layer(projection, -y.mean(0) @ projection)
-        self.correction = nn.Sequential(
-            residual_network(y.shape[1], width), zeroed(nn.Linear(width, num_outputs))
-        )
-
-    def forward(self, y: Tensor) -> Tensor:
-        return self.linear(y) + self.correction(y)
+def random_subset(size: int, kept: int, device: torch.device) -> Tensor:
+    """Indices from torch's generator, which the trainer fixes during validation."""
+    return torch.randperm(size)[:kept].to(device)

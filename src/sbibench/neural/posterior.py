@@ -9,14 +9,10 @@ from torch import Tensor, nn
 from sbibench.arrays import Array, Rng
 from sbibench.method import Posterior, Problem
 from sbibench.neural.density import ConditionalDensity
-from sbibench.neural.networks import (
-    DeepSet,
-    LinearStartSummary,
-    as_tensor,
-    evaluate,
-    summary_network,
-)
+from sbibench.neural.image import ImageDensity
+from sbibench.neural.networks import as_tensor, evaluate
 from sbibench.neural.screening import DataInput
+from sbibench.neural.summaries import DeepSet, LinearStartSummary, summary_network
 
 
 class PosteriorNetwork(nn.Module):
@@ -33,26 +29,31 @@ class PosteriorNetwork(nn.Module):
         self.prior, data = problem.prior, problem.data
         self.input = DataInput(problem, theta, x)
         z, y = self.prior.scaling.forward(theta), self.input(x)
+        self.summary: nn.Module = nn.Identity()
+        self.density: ConditionalDensity | ImageDensity
+        if self.prior.image_shape:  # a few summaries would lose the picture
+            self.density = ImageDensity(self.prior.image_shape, z, y, width)
+            return
+        if data.structure in ("series", "image"):
+            summary_dim = summary_dim or 2 * self.prior.dim + 2
         # More summaries than data values could not be Gaussian.
         summary_dim = summary_dim and min(summary_dim, y.shape[1])
-        self.summary: nn.Module
         if data.structure == "set":
             self.summary = (
-                summary_network(data, summary_dim, width)
-                if summary_dim
-                else DeepSet(data.point_dim, width)
+                summary_network(data, summary_dim, width) if summary_dim else DeepSet(data, width)
             )
-        else:
-            self.summary = (
-                LinearStartSummary(z, y, summary_dim, width) if summary_dim else nn.Identity()
-            )
-        context = evaluate(self.summary, y)
+        elif summary_dim:
+            self.summary = LinearStartSummary(self.input.data, z, y, summary_dim, width)
+        context = evaluate(self.summary, y[:1] if data.structure == "set" else y)
         num_components = int(np.clip(48 // self.prior.dim, 8, 16))
         self.density = ConditionalDensity(
             self.prior.dim, context.shape[1], width, num_components, self.prior.scaling.straight
         )
-        if data.structure == "vector":
+        if data.structure != "set":
             self.density.start_linear(z, context)
+
+    def summarise(self, x: Array) -> Array:
+        return evaluate(self.summary, self.input(x))
 
     def log_prior(self, z: Array) -> Array:
         """The prior's density of z (n, dim_theta)."""
@@ -70,17 +71,15 @@ class PosteriorNetwork(nn.Module):
     def loss(self, z: Tensor, y: Tensor) -> Tensor:
         return -self.log_prob(z, y)
 
-    def sample(self, y: Tensor, num_draws: int, rng: Rng) -> Tensor:
-        """(n, dim_x) → z (num_draws, n, dim_theta), without a gradient."""
-        shape = (num_draws, len(y), self.prior.dim)
-        return self.density.sample(
-            self.summary(y), torch.as_tensor(rng.random((2, *shape)), device=y.device)
-        )
+    def sample(self, summaries: Tensor, num_draws: int, rng: Rng) -> Tensor:
+        """(n, size) → z (num_draws, n, dim_theta), without a gradient."""
+        uniform = rng.random((2, num_draws, len(summaries), self.prior.dim))
+        return self.density.sample(summaries, torch.as_tensor(uniform, device=summaries.device))
 
     def infer(self, x_o: Array, num_draws: int, rng: Rng) -> Posterior:
-        y = as_tensor(self.input(x_o[None]))
-        log_density = partial(evaluate, lambda z: self.log_prob(z, y))
+        summary = as_tensor(self.summarise(x_o[None]))
+        log_density = partial(evaluate, lambda z: self.density.log_prob(z, summary))
         return Posterior(
-            self.prior.scaling.inverse(self.sample(y, num_draws, rng)[:, 0].double().numpy()),
+            self.prior.scaling.inverse(self.sample(summary, num_draws, rng)[:, 0].double().numpy()),
             log_prob=partial(self.prior.in_task_units, self.prior.scaling, log_density),
         )

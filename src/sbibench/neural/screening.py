@@ -29,12 +29,12 @@ class DataInput:
 
     def __init__(self, problem: Problem, theta: Array, x: Array) -> None:
         data, kept = problem.data, informative_columns(problem, theta, x)
-        self.columns = np.tile(kept, data.dim // data.point_dim)
+        self.columns = np.tile(kept, data.num_points)
         self.data = data if kept.all() else replace(data, shape=(int(kept.sum()),))
-        self.transform = DataTransform.fit(data.values, x[:, self.columns], self.data.point_dim)
+        self.transform = DataTransform.of(self.data, x[:, self.columns])
 
     def __call__(self, x: Array) -> Array:
-        return self.transform.forward(x[:, self.columns])
+        return self.transform.forward(x[:, self.columns[: x.shape[1]]])  # a set may be shorter
 
 
 def informative_columns(problem: Problem, theta: Array, x: Array) -> Array:

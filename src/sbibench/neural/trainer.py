@@ -13,7 +13,7 @@ from torch.optim.adamw import adamw
 
 from sbibench.arrays import Rng, array_digest
 from sbibench.devices import seeded_torch
-from sbibench.errors import InferenceError
+from sbibench.errors import InferenceError, InputError
 from sbibench.method import Problem
 from sbibench.progress import progress
 from sbibench.source import digest
@@ -38,22 +38,31 @@ def train(
     effort: float = 1.0,
     penalty: Callable[..., Tensor | float] | None = None,
     sound_start: bool = True,
+    upset_at: float | None = None,
 ) -> None:
     """Minimises `loss(*batch)`, one value per row, and keeps the weights that validate best.
 
     `penalty(share_done, *batch)` is a scalar that is added in training and not in validation.
     Steps and batches grow with the data, weight decay shrinks, and `effort` multiplies the steps.
-    The network trains on `problem.device`, and returns to the CPU. A training that
+    The network trains on `problem.device`, and returns to the CPU in `eval` mode. A training that
     `problem.trained` already holds is not repeated. Without a `sound_start`, the first weights are
     known to be biased, and get no benefit of the doubt.
+
+    A penalty that upsets the loss gives the share of the steps at which it starts, `upset_at`.
+    No weights from before it are kept, and training runs to the end, where the loss recovers.
     """
     start = [array_digest(part.numpy()) for part in (*network.state_dict().values(), *data)]
     key, known = digest([problem.rng.bit_generator.state, start]), problem.trained
     network.to(problem.device)
     optimiser = _Optimiser(network, weight_decay=min(0.3, 200 / len(data[0])))
     if key not in known:
+        if not problem.may_train:
+            raise InputError(
+                "The saved weights belong to another task, version of the method or processor."
+            )
+        network.train()
         data = [column.to(problem.device) for column in data]
-        simple, best = _descend(optimiser, loss, data, problem.rng, effort, penalty)
+        simple, best = _descend(optimiser, loss, data, problem.rng, effort, penalty, upset_at)
         # The best of many checks can be luck, so it must beat the simple start by a standard error.
         gain = simple.losses - best.losses
         by_luck = sound_start and gain.mean() < gain.std() / math.sqrt(len(gain))
@@ -64,7 +73,7 @@ def train(
     optimiser.weights.copy_(torch.as_tensor(known[key]))
     problem.rng.bit_generator.state = json.loads(str(known[f"{key} numpy"]))
     torch.set_rng_state(torch.as_tensor(known[f"{key} torch"]))
-    network.cpu()
+    network.cpu().eval()
 
 
 def _descend(
@@ -74,6 +83,7 @@ def _descend(
     rng: Rng,
     effort: float,
     penalty: Callable[..., Tensor | float] | None,
+    upset_at: float | None,
 ) -> tuple["_Checkpoint", "_Checkpoint"]:
     """The best checkpoint of the first steps, and the best of all."""
     held_out = np.arange(len(data[0])) % VALIDATION_STRIDE == 0
@@ -107,10 +117,10 @@ def _descend(
         decay = (1 + math.cos(math.pi * step / num_steps)) / 2
         rate = LEARNING_RATE * min(step / WARM_UP_STEPS, 1) * decay
         optimiser.step(objective, rate, vectors_only=step <= num_vector_steps)
-        if step % check_every == 0 or step == num_steps:
+        if (step % check_every == 0 and step >= (upset_at or 0) * num_steps) or step == num_steps:
             if (current := check(step)).loss < best.loss:
                 best, simple = current, current if step <= num_vector_steps else simple
-            elif step - best.step >= PATIENCE * check_every:
+            elif upset_at is None and step - best.step >= PATIENCE * check_every:
                 break
     if best.loss == math.inf:
         raise InferenceError("Training diverged: the validation loss was never finite.")

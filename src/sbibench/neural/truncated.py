@@ -23,7 +23,7 @@ def sample_mixture(
 
     In each component (..., num_components), at_zero + slope·y is standard normal.
     """
-    weight = log_weight.exp()
+    weight, at_zero, slope = torch.broadcast_tensors(log_weight.exp(), at_zero, slope)
     if bounds is not None:
         weight = weight * mass(at_zero + slope * bounds[0], at_zero + slope * bounds[1])
     cumulative = weight.cumsum(-1)

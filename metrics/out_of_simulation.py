@@ -1,0 +1,14 @@
+"""The p-value of the test that the observation came from the simulator. Small is suspicious."""
+
+from sbibench.arrays import Array, Rng
+from sbibench.method import JointModel
+from sbibench.metric import Score, metric
+from sbibench.out_of_simulation import OutOfSimulationTest
+from sbibench.task import Task
+
+
+@metric(ideal=None, ranks=False)
+def score(x_o: Array, joint: JointModel, task: Task, rng: Rng) -> Score:
+    test = OutOfSimulationTest(task, joint.summarise, rng, num_values=len(x_o))
+    details = {"statistic": test.statistics(x_o[None]), "null": test.null}
+    return Score(float(test.p_values(x_o[None])[0]), details=details)

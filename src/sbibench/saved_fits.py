@@ -1,0 +1,56 @@
+"""Turns a stored fit into a working one, without unpickling anything.
+
+The method's `fit` runs again on the same simulations and random stream, and the trainer hands it
+the stored weights. A method that does not use the trainer is simply fitted again.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from sbibench.arrays import stream
+from sbibench.errors import InputError
+from sbibench.harness import Fitted, pose_problem, run_fit
+from sbibench.method import Simulations
+from sbibench.plugins import find
+from sbibench.storage import Record, load, save
+from sbibench.task import Task
+
+WEIGHTS, SIMULATIONS = "trained weights", "simulations"
+RUN_DEPTH = 4  # of a workflow's fit, below the run's folder
+
+
+def save_fit(path: Path, fitted: Fitted) -> None:
+    recipe = dict(fitted.recipe)
+    if not recipe:
+        raise InputError("Only a fit from `fit` or `load` can be saved.")
+    record = Record(facts={"recipe": recipe})
+    record.add_part(WEIGHTS, fitted.problem.trained)
+    record.add_part(SIMULATIONS, recipe.pop(SIMULATIONS))
+    save(path, record)
+
+
+def load_fit(path: Path, task: Task, may_train: bool = False) -> Fitted:
+    """From `save_fit`, or from a run. Weights that do not fit are an error unless `may_train`."""
+    record = load(path)
+    if not (recipe := record.facts.get("recipe")):
+        raise InputError(f"{path} holds no saved fit. A run saves only its amortized ones.")
+    arrays = record.part(SIMULATIONS)
+    if source := record.facts.get("inputs", {}).get(SIMULATIONS):
+        arrays = load(path.absolute().parents[RUN_DEPTH] / source).arrays
+    simulations = Simulations(**arrays) if arrays else None
+    if simulations and (simulations.theta.shape[1], simulations.x.shape[1]) != (
+        task.prior.dim,
+        task.data.dim,
+    ):
+        raise InputError(f"{path} was fitted to a task of other dimensions.")
+    plugin, settings = find("method", recipe["name"]), dict(recipe["settings"])
+    if not may_train and "device" not in plugin.settings:
+        settings.pop("device", None)  # it only matters to training
+    rng = stream(*recipe["coordinates"])
+    x_o = np.array(recipe["x_o"]) if recipe.get("x_o") else None
+    problem = pose_problem(plugin, task, simulations, rng, x_o, settings)
+    problem.trained, problem.may_train = record.part(WEIGHTS), may_train
+    fitted = run_fit(task, problem, plugin.load(), rng, settings)
+    fitted.recipe = recipe | {SIMULATIONS: arrays}
+    return fitted

@@ -1,0 +1,113 @@
+"""Reads case counts as health agencies publish them: named columns, daily or cumulative."""
+
+import csv
+import logging
+import re
+from contextlib import suppress
+from datetime import datetime
+
+import numpy as np
+
+from sbibench.arrays import Array
+from sbibench.errors import InputError
+
+CHANNELS = {"cases": "confirm|case|infect", "recoveries": "recover", "deaths": "death|dead|fatal"}
+DAILY, CUMULATIVE = "new|daily", "cum|total"
+DATE_FORMATS = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d.%m.%y"] + [
+    f"{order}/{year}" for order in ("%d/%m", "%m/%d") for year in ("%Y", "%y")
+]
+Row = tuple[int, list[str]]  # with its line's number
+
+
+def parse_case_counts(text: str, num_days: int) -> Array | None:
+    """Daily counts (num_days, 3), or None if no line names the three channels."""
+    if not (table := _table(text)):
+        return None
+    names, rows = table
+    rows = _by_date(names, rows)
+    columns = [_column(names, channel) for channel in CHANNELS]
+    # The first day of a cumulative series has no daily count.
+    first = int(not all(daily and _field(rows[0], column) for column, daily in columns))
+    counts = np.column_stack([
+        _counts(rows[first:], column) if daily else np.diff(_counts(rows, column))
+        for column, daily in columns
+    ])  # fmt: skip
+    if len(counts) != num_days:
+        raise InputError(
+            f"it gives {len(counts)} days, but the task has {num_days}. "
+            f"Make a variant of the task with `num_days: {len(counts)}`."
+        )
+    for channel, values in zip(CHANNELS, counts.T, strict=True):
+        if (values < 0).mean() > 0.1:
+            raise InputError(f"its {channel} fall on {(values < 0).sum()} days. Is it in order?")
+        if num_negative := (values < 0).sum():  # agencies correct their totals
+            message = "Took %d negative daily count(s) of %s as 0."
+            logging.getLogger(__name__).warning(message, num_negative, channel)
+    return counts.clip(0)
+
+
+def _table(text: str) -> tuple[list[str], list[Row]] | None:
+    """The last line that names the channels is the header, since a title may name them too."""
+    lines = text.lower().replace("−", "-").splitlines()
+    for start in reversed(range(len(lines))):
+        if not all(re.search(pattern, lines[start]) for pattern in CHANNELS.values()):
+            continue
+        separator = next((mark for mark in "\t;|," if mark in lines[start]), " ")
+        reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+        (_, names), *rows = (
+            (number, [field.strip() for field in fields])
+            for number, fields in enumerate(reader, start + 1)
+        )
+        if rows := [row for row in rows if any(row[1]) and not row[1][0].startswith("#")]:
+            for number, fields in (row for row in rows if any(row[1][len(names) :])):
+                raise InputError(f"line {number} has {len(fields)} values, more than names.")
+            return names, rows
+    return None
+
+
+def _column(names: list[str], channel: str) -> tuple[int, bool]:
+    """The channel's column, and whether it is daily."""
+    own = [k for k, name in enumerate(names) if re.search(CHANNELS[channel], name)]
+    if channel == "cases":  # as in "recovered cases"
+        own = [k for k in own if not re.search("recover|death|dead|fatal|active", names[k])]
+    for kind in (DAILY, CUMULATIVE):
+        if len(found := [k for k in own if re.search(kind, names[k])]) == 1:
+            return found[0], kind == DAILY
+    raise InputError(
+        f"it must have one column of {channel} whose name says whether they are daily or "
+        f"cumulative, such as new_{channel} or total_{channel}."
+    )
+
+
+def _field(row: Row, column: int) -> str:
+    return row[1][column] if column < len(row[1]) else ""
+
+
+def _counts(rows: list[Row], column: int) -> Array:
+    for row in rows:
+        if not re.fullmatch(r"-?\d{1,9}([.,]00?)?", field := _field(row, column)):
+            raise InputError(
+                f"line {row[0]}, column {column + 1} has {field[:40]!r}, which is not a whole "
+                "number without thousands separators."
+            )
+    return np.array([_field(row, column).replace(",", ".") for row in rows], dtype=float)
+
+
+def _by_date(names: list[str], rows: list[Row]) -> list[Row]:
+    """Any reading of the dates that gives consecutive days is the right one."""
+    column = next(
+        (k for k, name in enumerate(names) if re.search(r"\bdat(e|um)|^day$", name)), None
+    )
+    if column is None:
+        return rows
+    fields = [re.split("[ t]", _field(row, column))[0] for row in rows]
+    for pattern in [*DATE_FORMATS, None]:
+        with suppress(ValueError):
+            days = [
+                datetime.strptime(f, pattern).toordinal() if pattern else int(f) for f in fields
+            ]
+            if (np.diff(np.sort(days)) == 1).all():
+                return [rows[k] for k in np.argsort(days)]
+    raise InputError(
+        f"its column {names[column]!r} must hold consecutive days, each once, such as 2020-03-01."
+    )
