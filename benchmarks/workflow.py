@@ -16,8 +16,8 @@ from _shared import show, timed
 
 from sbibench.config import complete
 from sbibench.plan import Plan
-from sbibench.report import write_report
-from sbibench.report.results import Results
+from sbibench.report import write_run
+from sbibench.report.collect import collect
 from sbibench.storage import save
 
 GRID = {"tasks": "slcp", "methods": "npe,nle,nre,snle", "budgets": "10000"}
@@ -34,7 +34,7 @@ def science(plan):
     for output, job in plan.jobs.items():
         run = importlib.import_module(f"sbibench.jobs.{job.spec['kind']}").run
         save(Path(output), run(job.spec | {"output": output}))
-    write_report(Results(plan, Path()))
+    write_run(collect(plan, Path()), plan.config)
 
 
 with tempfile.TemporaryDirectory() as folder:

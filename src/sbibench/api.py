@@ -1,32 +1,56 @@
 """The benchmark for notebooks: `import sbibench.api as sb`. Equal seeds give equal results."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sbibench import frequentist, predictive
 from sbibench.arrays import Array, stream
-from sbibench.errors import InputError
-from sbibench.harness import Fitted, fit_method
-from sbibench.method import Posterior, Simulations
+from sbibench.errors import InputError, NotApplicable
+from sbibench.harness import Fitted, evidence_of, fit_method
+from sbibench.method import Posterior, Simulations, drop_failed
+from sbibench.metric import Score
+from sbibench.out_of_simulation import MAX_DATA_SETS, OutOfSimulationTest
 from sbibench.plugins import choose, find, load_task
+from sbibench.ranks import rank_test, with_truth
 from sbibench.reference import certified_reference
 from sbibench.samples import checked_draws, equally_weighted
+from sbibench.saved_fits import load_fit, recipe_of, save_fit
 from sbibench.scoring import score_draws
-from sbibench.task import Solution, Task
+from sbibench.task import Data, Solution, Task
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["fit", "load_task", "plot", "reference", "sample", "score", "simulate"]
+__all__ = [
+    "calibration", "coverage", "elpd", "evidence", "fit", "likelihood_ratio", "load", "load_task",
+    "loo", "out_of_simulation", "plot", "reference", "sample", "save", "score", "simulate",
+    "surrogate",
+]  # fmt: skip
 
 Draws = Posterior | Solution | ArrayLike
 
 
-def simulate(task: Task, size: float, seed: int = 0) -> tuple[Array, Array]:
-    """θ (size, dim_theta) from the prior and its data (size, dim_x). No fit trains on these."""
-    return task.simulate_from_prior(_count(size), stream("simulate", seed))
+class Evidence(NamedTuple):
+    estimate: float
+    low: float  # with `high`, the central 95% of ℓ over the draws; NaN for a sampler's estimate
+    high: float
+    estimator: str
+
+
+def simulate(task: Task, size: float, seed: int = 0, severity: float = 0) -> tuple[Array, Array]:
+    """θ (size, dim_theta) from the prior and its data (size, dim_x). No fit trains on these.
+
+    With a `severity` up to 1, the data is misspecified in the way that the task offers.
+    """
+    if not 0 <= severity <= 1:
+        raise InputError(f"A severity lies between 0 and 1, unlike {severity}.")
+    theta, x = task.simulate_from_prior(_count(size), rng := stream("simulate", seed))
+    return theta, task.simulate_misspecified(theta.copy(), severity, rng) if severity else x
 
 
 def reference(task: Task, x_o: ArrayLike, seed: int = 0) -> Solution:
@@ -49,16 +73,114 @@ def fit(
     settings = {choose(f"setting of {plugin.name}", key, known): settings[key] for key in settings}
     observation = None if x_o is None else _observation(task, x_o)
     simulations = Simulations.from_prior(task, _count(budget), stream("simulations", seed))
-    rng = stream("fit", plugin.name, seed)
-    return fit_method(plugin.name, task, simulations, rng, observation, **settings)
+    coordinates = "fit", plugin.name, seed
+    fitted = fit_method(
+        plugin.name, task, simulations, stream(*coordinates), observation, **settings
+    )
+    fitted.recipe = recipe_of(plugin.name, settings, coordinates, simulations, observation)
+    return fitted
+
+
+def save(fitted: Fitted, path: str | Path) -> None:
+    """Writes the trained weights and the simulations to an `.npz` file."""
+    save_fit(Path(path), fitted)
+
+
+def load(path: str | Path, task: Task) -> Fitted:
+    """A fit from `save`, or an amortized one of a run: the `file` of a row of `runs.csv`."""
+    return load_fit(Path(path), task)
 
 
 def sample(fitted: Fitted, x_o: ArrayLike, num_draws: float = 10_000, seed: int = 0) -> Posterior:
     """The method's `draws` (num_draws, dim_theta), and its `log_prob` if it has one."""
+    return fitted.posterior(
+        _observation(fitted.task, x_o), _count(num_draws), stream("draws", seed)
+    )
+
+
+def evidence(fitted: Fitted, x_o: ArrayLike, num_draws: float = 2000, seed: int = 0) -> Evidence:
+    """The log marginal likelihood. A narrow spread shows only that q and l agree."""
+    posterior = sample(fitted, x_o, num_draws, seed)
+    found = evidence_of(fitted.task, _observation(fitted.task, x_o), posterior)
+    if "log_evidence" not in found.values:
+        raise NotApplicable(found.notes["log_evidence"])
+    terms = found.values.get("evidence_terms", np.empty(0))
+    terms = terms[np.isfinite(terms)]
+    low, high = np.quantile(terms, [0.025, 0.975]).tolist() if len(terms) else (np.nan, np.nan)
+    return Evidence(found.values["log_evidence"], low, high, found.notes["log_evidence"])
+
+
+def surrogate(fitted: Fitted, theta: ArrayLike, seed: int = 0) -> Array:
+    """Data (n, dim_x) from the likelihood network, for parameters (n, dim_theta)."""
+    return fitted.joint.simulate(_parameters(fitted.task, theta), stream("surrogate", seed))
+
+
+def elpd(
+    fitted: Fitted, x_o: ArrayLike, x_new: ArrayLike, num_draws: float = 2000, seed: int = 0
+) -> Array:
+    """The log predictive density of new data given x_o, for each of its points."""
+    pointwise, draws = (
+        predictive.pointwise_likelihood(fitted)[0],
+        sample(fitted, x_o, num_draws, seed).draws,
+    )
+    data = fitted.task.data  # any number of new points will do
+    x = np.asarray(x_new, dtype=float)
+    if data.min_points and x.size:
+        data = replace(data, shape=(max(1, x.size // data.point_dim), data.point_dim), min_points=1)
+    data.check(x := _flat(data, x))
+    return predictive.elpd(pointwise, draws, x)
+
+
+def loo(fitted: Fitted, x_o: ArrayLike, num_draws: float = 2000, seed: int = 0) -> Array:
+    """The same for each point of a set, given all its other points."""
     observation = _observation(fitted.task, x_o)
-    if not fitted.problem.serves(observation):
-        raise InputError("This method was fitted to another observation, and holds only for that.")
-    return fitted.posterior(observation, _count(num_draws), stream("draws", seed))
+    return predictive.loo(fitted, observation, _count(num_draws), stream("loo", seed))
+
+
+def calibration(
+    fitted: Fitted,
+    joint: bool = False,
+    num_pairs: float = 1000,
+    num_draws: float = 100,
+    seed: int = 0,
+) -> Score:
+    """SBC, or `joint` SBC on surrogate data: the `value`, `p_value`, `curves` and `band`."""
+    theta, x = fitted.task.successful_pairs(_count(num_pairs), rng := stream("calibration", seed))
+    x = fitted.joint.simulate(theta, rng) if joint else x
+    return rank_test(with_truth(theta, fitted.draws_for(x, _count(num_draws), rng)), rng)
+
+
+def out_of_simulation(fitted: Fitted, *data_sets: ArrayLike, seed: int = 0) -> Score:
+    """Tests data sets together: the statistic's `value`, its `p_value` and `details["null"]`."""
+    rows = [_observation(fitted.task, x_o) for x_o in data_sets]
+    if not 1 <= len(rows) <= MAX_DATA_SETS or len({len(row) for row in rows}) > 1:
+        raise InputError(f"The test takes 1 to {MAX_DATA_SETS} data sets of one size.")
+    rng, x = stream("out of simulation", seed), np.array(rows)
+    test = OutOfSimulationTest(fitted.task, fitted.joint.summarise, rng, *x.shape)
+    return Score(
+        test.statistics(x).item(), p_value=test.p_values(x).item(), details={"null": test.null}
+    )
+
+
+def likelihood_ratio(fitted: Fitted, x_o: ArrayLike, seed: int = 0) -> frequentist.LikelihoodRatio:
+    """With `estimate`, `statistic(theta)`, `p_value(theta)` and `in_region(theta, level)`."""
+    return frequentist.LikelihoodRatio(
+        fitted, _observation(fitted.task, x_o), stream("ratio", seed)
+    )
+
+
+def coverage(
+    fitted: Fitted, theta: ArrayLike, level: float = 0.95, size: float = 200, seed: int = 0
+) -> float:
+    """How often the confidence region holds θ, over `size` data sets that are simulated from it."""
+    task, rng = fitted.task, stream("coverage", seed)
+    if len(point := _parameters(task, theta)) != 1:
+        raise InputError("Coverage is measured at one parameter vector.")
+    repeated, x = drop_failed(
+        repeated := np.tile(point, (_count(size), 1)), task.checked_simulate(repeated, rng)
+    )
+    statistics = frequentist.statistics_at_truth(fitted, repeated, x, rng)
+    return frequentist.coverage(statistics, task.prior.dim, level)
 
 
 def score(
@@ -91,11 +213,22 @@ def _draws(given: Draws) -> Array:
 
 
 def _observation(task: Task, x_o: ArrayLike) -> Array:
-    values = np.asarray(x_o, dtype=float)
-    if values.squeeze().ndim > 1 and values.squeeze().shape != task.data.shape:
-        raise InputError(f"The observation has the shape {values.shape}, not {task.data.shape}.")
-    task.check_observation(values.ravel())
+    task.check_observation(values := _flat(task.data, np.asarray(x_o, dtype=float)))
+    return values
+
+
+def _flat(data: Data, values: Array) -> Array:
+    if values.squeeze().ndim > 1 and not data.holds(values.squeeze().shape):
+        raise InputError(f"The observation has the shape {values.shape}, not {data.shape}.")
     return values.ravel()
+
+
+def _parameters(task: Task, theta: ArrayLike) -> Array:
+    """A network has learned nothing outside the prior."""
+    points = task.prior.checked(theta)
+    if not task.prior.contains(points).all():
+        raise InputError("Some parameters lie outside the prior.")
+    return points
 
 
 def _count(value: float) -> int:

@@ -80,6 +80,20 @@ def _parser() -> argparse.ArgumentParser:
     score.add_argument("--metrics", metavar="a,b", default="c2st,mmd", help="default: c2st,mmd")
     score.set_defaults(action=_score)
 
+    report = commands.add_parser("report", help="make tables, figures and a page from runs")
+    report.add_argument("runs", metavar="DIR", type=Path, nargs="+", help="folders with scores.csv")
+    report.add_argument("--out", metavar="DIR", type=Path, required=True)
+    report.add_argument(
+        "--published",
+        metavar="FILE",
+        type=Path,
+        nargs="+",
+        default=[],
+        help="results of Lueckmann et al. (2021), for c2st_sbibm",
+    )
+    report.add_argument("--brief", action="store_true", help="only what is small enough to commit")
+    report.set_defaults(action=_report)
+
     new = commands.add_parser("new", help="write a working example to start your own from")
     check = commands.add_parser("check", help="run a plug-in through its contract")
     for command, action in ((new, _new), (check, _check)):
@@ -184,6 +198,13 @@ def _score(arguments: argparse.Namespace) -> None:
     for name, score in scores.items():
         if score.note:
             print(f"{name}: {score.note}", file=sys.stderr)
+
+
+def _report(arguments: argparse.Namespace) -> None:
+    from sbibench.report import write_merged
+
+    write_merged(arguments.runs, arguments.out, arguments.published, arguments.brief)
+    print(f"Wrote the report to {arguments.out}")
 
 
 def _new(arguments: argparse.Namespace) -> None:

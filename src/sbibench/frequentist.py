@@ -5,11 +5,12 @@ method that learns a likelihood or a ratio, that quotient is exactly its network
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import differential_evolution
 from scipy.stats import chi2
 
 from sbibench.arrays import Array, Rng
-from sbibench.errors import NotApplicable
+from sbibench.errors import InputError, NotApplicable
 from sbibench.harness import NO_DENSITY, Fitted
 
 NUM_STARTS_PER_PARAMETER = 20
@@ -43,15 +44,15 @@ class LikelihoodRatio:
             values[inside] = self._log_prob(theta[inside]) - log_prior[inside]
         return values
 
-    def statistic(self, theta: Array) -> Array:
-        return 2 * (self.maximum - self.log_likelihood(np.atleast_2d(theta))).clip(0)
+    def statistic(self, theta: ArrayLike) -> Array:
+        return 2 * (self.maximum - self.log_likelihood(self.prior.checked(theta))).clip(0)
 
-    def p_value(self, theta: Array) -> Array:
+    def p_value(self, theta: ArrayLike) -> Array:
         """Of each hypothesis (n, dim_theta). It is approximate: measure its `coverage`."""
         return chi2.sf(self.statistic(theta), self.prior.dim)
 
-    def in_region(self, theta: Array, level: float = 0.95) -> Array:
-        return self.p_value(theta) > 1 - level
+    def in_region(self, theta: ArrayLike, level: float = 0.95) -> Array:
+        return self.statistic(theta) < _threshold(self.prior.dim, level)
 
 
 def statistics_at_truth(fit: Fitted, theta: Array, x: Array, rng: Rng) -> Array:
@@ -61,4 +62,10 @@ def statistics_at_truth(fit: Fitted, theta: Array, x: Array, rng: Rng) -> Array:
 
 
 def coverage(statistics: Array, dim: int, level: float) -> float:
-    return float((statistics < chi2.ppf(level, dim)).mean())
+    return float((statistics < _threshold(dim, level)).mean())
+
+
+def _threshold(dim: int, level: float) -> float:
+    if not 0 <= level < 1:
+        raise InputError(f"A confidence level lies between 0 and 1, unlike {level}.")
+    return chi2.ppf(level, dim)

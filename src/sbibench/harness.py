@@ -24,6 +24,7 @@ from sbibench.method import (
     Simulations,
 )
 from sbibench.plugins import Plugin, find
+from sbibench.progress import progress
 from sbibench.samples import MAX_PARAMETERS, checked_draws, equally_weighted
 from sbibench.task import Task
 
@@ -71,6 +72,10 @@ class Fitted:
 
     def posterior(self, x_o: Array, num_draws: int, rng: Rng) -> Posterior:
         """Checked draws of equal weight."""
+        if not self.problem.serves(x_o):
+            raise InputError(
+                "This method was fitted to another observation, and holds only for that."
+            )
         if len(x_o) != self.task.data.dim and not self.problem.any_set_size:
             raise InputError(f"The method takes only sets of {self.task.data.num_points} points.")
         start = time.perf_counter()
@@ -98,6 +103,10 @@ class Fitted:
             log_prob=_guarded(posterior.log_prob),
             log_likelihood=_guarded(posterior.log_likelihood),
         )
+
+    def draws_for(self, x: Array, num_draws: int, rng: Rng) -> Array:
+        """(n, dim_x) → (n, num_draws, dim_theta)."""
+        return np.stack([self.posterior(row, num_draws, rng).draws for row in progress(x, "draws")])
 
     @property
     def joint(self) -> JointModel:

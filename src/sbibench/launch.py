@@ -17,7 +17,17 @@ from sbibench.batches import Schedule
 from sbibench.config import complete, overridden, read_config
 from sbibench.errors import BenchmarkError, InputError
 from sbibench.folders import PROJECT_VARIABLE, project_folder
-from sbibench.jobs import CONFIG, FIGURE_LIST, LEADERBOARD, RUNS, SCORES, SCRATCH, TABLES, log_file
+from sbibench.jobs import (
+    CONFIG,
+    FIGURE_LIST,
+    LEADERBOARD,
+    PAGE,
+    RUNS,
+    SCORES,
+    SCRATCH,
+    TABLES,
+    log_file,
+)
 from sbibench.jobs._shared import family_of, task_of
 from sbibench.plan import Plan
 from sbibench.source import content_digest
@@ -69,7 +79,7 @@ def use_conda_if_needed(workflow: Any) -> None:
 
 def claim_folder() -> None:
     """Exits if the working folder has files of the report's names that no run wrote."""
-    taken = [name for name in (*TABLES, "figures") if Path(name).exists()]
+    taken = [name for name in (*TABLES, PAGE, "figures") if Path(name).exists()]
     if taken and not (FIGURE_LIST.exists() or _is_our_config(Path(CONFIG))):
         sys.exit(
             f"sbibench: {Path.cwd()} holds {', '.join(taken)}, but not from a run. "
@@ -138,17 +148,18 @@ def print_summary() -> None:
     if Path(LEADERBOARD).exists():  # not if the user has asked for other targets
         print(Path(LEADERBOARD).read_text("utf-8"))
         print(
-            f"Results are in {Path.cwd()}: {SCORES}, {RUNS}, {LEADERBOARD} and figures/", flush=True
+            f"Results are in {Path.cwd()}: {PAGE}, {SCORES}, {RUNS}, tables/ and figures/",
+            flush=True,
         )
 
 
 def report_failures(plan: Plan) -> None:
     # Here, since pandas and matplotlib load slowly.
-    from sbibench.report import write_report
-    from sbibench.report.results import Results
+    from sbibench.report import write_run
+    from sbibench.report.collect import collect
 
     try:
-        write_report(Results(plan, Path()))
+        write_run(collect(plan, Path()), plan.config)
     except OSError as error:
         sys.exit(f"sbibench: cannot write the report to {Path.cwd()}: {error.strerror}.")
     print_summary()

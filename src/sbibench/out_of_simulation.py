@@ -14,6 +14,7 @@ from sbibench.neural.discrepancy import mean_kernel
 from sbibench.task import Task
 
 NUM_REFERENCE, NUM_NULL = 1000, 999
+MAX_DATA_SETS = 100  # the null distribution takes 999 simulations for each
 
 
 class OutOfSimulationTest:

@@ -76,6 +76,8 @@ class Plan:
             label: set(choice.plugin.input_names)
             for label, choice in self.choices["metric"].items()
         }
+        self.protocols: dict[tuple[str, str], str] = {}  # by task and metric
+        self.observation_sets: dict[str, str] = {}
         self.references: dict[tuple[int, str], dict[str, Job]] = {}  # by grid and task
         for cell, grid in self.grid_of.items():
             if only is None or cell in only:
@@ -99,6 +101,7 @@ class _CellPlanner:
         fits = self._fits(self.task)
         for metric in self.grid["metrics"]:
             over_pairs = self.plan.declared["metric", metric].get("over_test_pairs", False)
+            self._note_protocol(metric, over_pairs)
             scores: dict[str, Job] = {}  # by fit, which may serve many observations
             for observation in [TEST_PAIRS] if over_pairs else self._references(self.task):
                 job, fit = None, fits.get(observation)
@@ -106,6 +109,20 @@ class _CellPlanner:
                     job = scores.get(fit.output) or self._score(fit, metric, over_pairs)
                     scores[fit.output] = job
                 self.plan.rows.append(Row(*self.cell, observation, metric, job, reason))
+
+    def _note_protocol(self, metric: str, over_pairs: bool) -> None:
+        """Scores of one task stand in one table, so its grids must agree in how they are made."""
+        protocol = "{num_draws:,} draws"
+        if over_pairs:
+            protocol = "{num_test_pairs:,} test pairs of {num_test_draws:,} draws"
+        protocol, task = protocol.format(**self.grid), self.task.label
+        if (first := self.plan.protocols.setdefault((task, metric), protocol)) != protocol:
+            raise InputError(
+                f"One grid scores {metric} on {task} with {first}, another with {protocol}."
+            )
+        sets = self.plan.observation_sets
+        if sets.setdefault(task, self.grid["observation_set"]) != self.grid["observation_set"]:
+            raise InputError(f"The grids of {task} differ in their `observation_set`.")
 
     def _obstacle(self, metric: str, fit: Job | None) -> str:
         needs, amortized = self.plan.needs[metric], self.declared["amortized"]

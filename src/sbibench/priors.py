@@ -70,6 +70,16 @@ class Prior:
         if not self.has_density:
             raise NotApplicable("the prior has no density")
 
+    def checked(self, theta: ArrayLike) -> Array:
+        """A user's one or several parameter vectors, as (n, dim)."""
+        points = np.atleast_2d(np.asarray(theta, dtype=float))
+        if points.ndim != 2 or points.shape[1] != self.dim or not np.isfinite(points).all():
+            raise InputError(
+                f"Parameters must be finite, in rows of {self.dim}; these have the shape "
+                f"{points.shape}."
+            )
+        return points
+
     def contains(self, theta: Array) -> Array:
         return np.asarray((np.isfinite(theta) & (theta >= self.low) & (theta <= self.high)).all(-1))
 

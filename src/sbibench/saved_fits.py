@@ -4,11 +4,13 @@ The method's `fit` runs again on the same simulations and random stream, and the
 the stored weights. A method that does not use the trainer is simply fitted again.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from sbibench.arrays import stream
+from sbibench.arrays import Array, stream
 from sbibench.errors import InputError
 from sbibench.harness import Fitted, pose_problem, run_fit
 from sbibench.method import Simulations
@@ -18,6 +20,22 @@ from sbibench.task import Task
 
 WEIGHTS, SIMULATIONS = "trained weights", "simulations"
 RUN_DEPTH = 4  # of a workflow's fit, below the run's folder
+
+
+def recipe_of(
+    method: str,
+    settings: dict[str, Any],
+    coordinates: Sequence[Any],
+    simulations: Simulations,
+    x_o: Array | None,
+) -> dict[str, Any]:
+    return {
+        "name": method,
+        "settings": {key: np.asarray(value).tolist() for key, value in settings.items()},
+        "coordinates": coordinates,
+        "x_o": None if x_o is None else x_o.tolist(),
+        SIMULATIONS: vars(simulations),
+    }
 
 
 def save_fit(path: Path, fitted: Fitted) -> None:

@@ -55,12 +55,13 @@ def save(path: Path, record: Record) -> None:
         np.savez(file, allow_pickle=False, format=FORMAT_VERSION, facts=facts, **record.arrays)
 
 
-def load(path: Path, facts_only: bool = False) -> Record:
+def load(path: Path, facts_only: bool = False, part: str = "") -> Record:
+    """With `part`, only the arrays of that part."""
     try:
         with np.load(path) as file:
-            arrays = {
-                name: file[name][()] for name in (("format", "facts") if facts_only else file.files)
-            }
+            prefix = f"{part}/" if part else ""
+            names = [] if facts_only else [name for name in file.files if name.startswith(prefix)]
+            arrays = {name: file[name][()] for name in dict.fromkeys(["format", "facts", *names])}
         version, facts = arrays.pop("format"), json.loads(arrays.pop("facts"))
     except (
         zipfile.BadZipFile,

@@ -1,6 +1,6 @@
 """The contract that every metric passes, on an exact and a wrong posterior."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from sbibench.checks import Violation, run_checks
 from sbibench.checks.trial import SD, Trial
 from sbibench.errors import NotApplicable
 from sbibench.harness import Fitted, stacked
-from sbibench.method import Posterior, Problem, Simulations
+from sbibench.jobs import TRUTHS
+from sbibench.method import JointModel, Posterior, Problem, Simulations
 from sbibench.plugins import choose, find
 
 NUM_DRAWS, NUM_PAIRS, NUM_TEST_DRAWS = 1000, 100, 50
@@ -51,20 +52,40 @@ def _inputs(shift: float, over_test_pairs: bool) -> dict[str, Any]:
     """For the posterior of data that is `shift` standard deviations off."""
     task, rng = Trial(), stream("check")
 
-    def infer(x_o: Array, num_draws: int, rng: Rng) -> Posterior:
+    def infer(shift: float, x_o: Array, num_draws: int, rng: Rng) -> Posterior:
         solution = task.closed_form(x := x_o + shift * SD * [1, -1, 0], num_draws, rng)
         return Posterior(
             solution.draws, log_prob=lambda theta: task.log_joint(theta, x) - solution.log_evidence
         )
 
-    fitted = Fitted(task, Problem(task, Simulations.from_prior(task, 1, rng), rng), infer, 0.0)
+    problem = Problem(task, Simulations.from_prior(task, 1, rng), rng)
+    fitted, exact = (
+        Fitted(
+            task,
+            problem,
+            JointModel(
+                partial(infer, by), task.simulate, task.pointwise_log_likelihood, np.asarray
+            ),
+            0.0,
+        )
+        for by in (shift, 0)
+    )
+    objects = {"task": task, "fit": fitted, "joint": fitted.joint, "rng": rng}
     if over_test_pairs:
         theta, x = task.successful_pairs(NUM_PAIRS, rng)
         answers = [
             fitted.for_test_pair(x[k], theta[k], NUM_TEST_DRAWS, rng) for k in range(NUM_PAIRS)
         ]
         given = {"test_theta": theta, "test_x": x, "prior_draws": task.prior.sample(10_000, rng)}
-        return stacked(answers).values | given | {"task": task, "rng": rng}
+        evidences = np.array([task.closed_form(row, 1, rng).log_evidence for row in x])
+        # The task is its own rival, and a data set of one point predicts it by its evidence.
+        return (
+            stacked(answers).values
+            | given
+            | objects
+            | dict.fromkeys(TRUTHS, evidences)
+            | {"rival_fit": exact}
+        )
     truth = task.closed_form(task.x_o, NUM_DRAWS, rng)
     return fitted.for_observation(task.x_o, truth.draws, NUM_DRAWS, rng).values | {
         "reference": truth.draws,
@@ -72,6 +93,5 @@ def _inputs(shift: float, over_test_pairs: bool) -> dict[str, Any]:
         "true_log_evidence": truth.log_evidence,
         "true_log_evidence_se": truth.log_evidence_se,
         "x_o": task.x_o,
-        "task": task,
-        "rng": rng,
+        **objects,
     }

@@ -12,9 +12,10 @@ OF_RIVALS = {"rival_fit", "rival_true_log_evidence"}
 TRUTHS = {"test_true_log_evidence", "test_true_loo", "rival_true_log_evidence"}
 SCORES, RUNS = "scores.csv", "runs.csv"
 LEADERBOARD, CONFIG = "tables/leaderboard.md", "tables/config.json"
+MANIFEST, PAGE = "tables/manifest.json", "index.html"
 TABLES = [SCORES, RUNS, LEADERBOARD, CONFIG]
 SCRATCH = Path("arrays/scratch")  # where external methods work
-# Marks a run's folder, and lists the figures that the last report wrote into it.
+# Marks a run's folder, and lists the further files that the last report wrote into it.
 FIGURE_LIST = Path("arrays/figures.txt")
 
 

@@ -6,8 +6,8 @@ from typing import Any
 from sbibench.errors import InferenceError
 from sbibench.jobs import TABLES
 from sbibench.plan import CHANGED, Plan
-from sbibench.report import write_report
-from sbibench.report.results import Results
+from sbibench.report import write_run
+from sbibench.report.collect import collect
 from sbibench.source import content_digest
 from sbibench.storage import Record, save
 
@@ -15,11 +15,11 @@ from sbibench.storage import Record, save
 def run(config: dict[str, Any], output: str) -> None:
     if (plan := Plan(config)).report != output:
         raise InferenceError(CHANGED)
-    results = Results(plan, Path())
+    results = collect(plan, Path())
     if results.has_failures:
         # The workflow then writes the report itself.
         raise InferenceError(
             "Some jobs have failed, so this rule ends in an error. A report follows."
         )
-    write_report(results)
+    write_run(results, plan.config)
     save(Path(output), Record(facts={name: content_digest(Path(name)) for name in TABLES}))

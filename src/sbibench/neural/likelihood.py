@@ -134,7 +134,7 @@ class SeriesLikelihood(LikelihoodNetwork):
 
     def _build(self, z: Array, y: Array) -> None:
         z, y = (part[: max(1, MAX_START_ROWS // y.shape[1])] for part in (z, y))
-        self.history = History(z.shape[1], *y.shape[1:], self.width)
+        self.history = History(z.shape[1], y.shape[1], y.shape[2], self.width)
         with torch.no_grad():
             context = self._context(as_tensor(z), as_tensor(y), slice(None)).double().numpy()
         self.density = self._density(*(part.reshape(-1, part.shape[2]) for part in (y, context)))

@@ -10,10 +10,8 @@ from matplotlib.ticker import MaxNLocator
 
 from sbibench.arrays import Array
 from sbibench.errors import InputError
+from sbibench.report.style import COLOURS, GREY
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart, with indigo for its yellow.
-COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255"]
-GREY = "0.45"
 NUM_SHOWN_DRAWS = 1500
 MAX_PARAMETERS = 20
 
@@ -50,7 +48,15 @@ def overlay(
             axes.hist(values[:, pair[0]], 60, density=True, color=colour, alpha=0.5)
         else:
             shown = values[:: max(1, len(values) // NUM_SHOWN_DRAWS), pair]
-            axes.plot(*shown.T, ".", color=colour, markersize=2, markeredgewidth=0, alpha=0.5)
+            axes.plot(
+                *shown.T,
+                ".",
+                color=colour,
+                markersize=2,
+                markeredgewidth=0,
+                alpha=0.5,
+                rasterized=True,
+            )
     axes.set_xlabel(names[pair[0]], labelpad=0, parse_math=False)
     axes.set_ylabel(
         names[pair[1]] if pair[0] != pair[1] else "density", labelpad=0, parse_math=False

@@ -1,161 +1,157 @@
-"""Figures: each metric against the budget, posteriors over the reference, and calibration."""
+"""A report's figures: accuracy against budget and time, posteriors, calibration and evidence."""
 
-import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
-from sbibench.arrays import Array
-from sbibench.jobs import FIGURE_LIST, TEST_PAIRS
-from sbibench.plan import Row
-from sbibench.report.corner import COLOURS, GREY, names_of, overlay
+from sbibench.report import plots
+from sbibench.report.corner import names_of, overlay
+from sbibench.report.leaderboard import compute_seconds
 from sbibench.report.results import Results
-from sbibench.storage import atomically
+from sbibench.report.style import COLOURS, GREY, add_legend, method_styles, panels, plain
+from sbibench.report.table import file_name
 
-MARKERS = "osD^v"
 MAX_PAIRS = 5
+Named = Iterator[tuple[str, Figure]]
 
 
-def write_figures(results: Results, folder: Path) -> None:
-    with (folder / FIGURE_LIST).open("a", encoding="utf-8") as written:
-        for name, figure in figures(results):
-            print(path := f"figures/{name}.png", file=written, flush=True)
-            with atomically(folder / path) as partial:
-                figure.savefig(partial, dpi=110)
+def figures(results: Results, brief: bool = False) -> Named:
+    summary = results.summary
+    for metric, cells in summary.groupby("metric", sort=False):
+        if cells["mean"].notna().any():
+            yield f"budget/{file_name(metric)}", against_budget(results, cells)
+    for metric in summary.metric[summary.competes][:1]:
+        yield f"time/{file_name(metric)}", against_time(results, summary[summary.metric == metric])
+    if results.has_arrays and not brief:
+        yield from _of_arrays(results)
 
 
-def figures(results: Results) -> Iterator[tuple[str, Figure]]:
-    config = results.plan.config
-    for metric in config["metrics"]:
-        if (results.scores.status[results.scores.metric == metric] == "ok").any():
-            yield f"budget/{metric}", against_budget(results, metric)
-    panels: dict[tuple[str, str, int], dict[Any, Row]] = defaultdict(dict)
-    for row in results.plan.rows:
-        if row.job and row.seed == config["seeds"][0]:
-            if row.observation == TEST_PAIRS:
-                panels[row.metric, row.task, 0][row.budget, row.method] = row
-            else:
-                panels["", row.task, row.budget].setdefault(row.method, row)
-    for (metric, task, budget), rows in panels.items():
-        figure = calibration(results, rows) if metric else posteriors(results, rows)
-        if figure is not None:
-            yield f"calibration/{task}-{metric}" if metric else f"posterior/{task}-{budget}", figure
-
-
-def _grid(
-    num_rows: int, num_columns: int, size: tuple[float, float], **shared: Any
-) -> tuple[Figure, Array]:
-    width, height = max(size[0] * num_columns + 0.5, 6.5), size[1] * num_rows + 0.8
-    figure = Figure((width, height), layout="constrained")
-    return figure, figure.subplots(num_rows, num_columns, squeeze=False, **shared)
-
-
-def against_budget(results: Results, metric: str) -> Figure:
-    """A panel per task. A point is a mean, left out if any of its scores is missing."""
-    config, declared = results.plan.config, results.plan.declared
-    scores = results.scores[results.scores.metric == metric].astype({"value": float})
-    tasks, budgets = scores.panel.unique(), sorted(config["budgets"])
-    num_columns = min(len(tasks), 4)
-    figure, grid = _grid(math.ceil(len(tasks) / num_columns), num_columns, (4.2, 3.2))
-    means = scores.groupby(["panel", "method", "budget"]).value.mean(skipna=False)
-    legend = {}
-    for axes, task in itertools.zip_longest(grid.flat, tasks):
-        if task is None:
-            axes.remove()
-            continue
-        styles, infinite = itertools.cycle(["--", ":"]), []
-        for number, method in enumerate(config["methods"]):
-            values = means[task, method].loc[budgets].to_numpy()
-            style = {"color": COLOURS[number % 8], "marker": MARKERS[number % 5], "markersize": 5}
-            if declared["method", method].get("control"):
-                style = {"color": "0.3", "linestyle": next(styles), "marker": "_", "markersize": 9}
-            infinite += [method] if np.isinf(values).any() else []
-            if np.isfinite(values).any():
-                (legend[method],) = axes.plot(budgets, values, label=method, **style)
-        shown = means[task][np.isfinite(means[task])]
-        if declared["metric", metric]["ideal"] == 0 and shown.max() > 30 * shown.abs().median() > 0:
-            axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(shown.abs().median())))
-        axes.set(title=task, xscale="log", xlabel="simulations", ylabel=metric)
-        axes.set_xticks(budgets, [f"{budget:,}" for budget in budgets])
-        axes.minorticks_off()
-        if infinite:
-            axes.set_xlabel(f"simulations (infinite, so not drawn: {', '.join(infinite)})")
-    figure.legend(legend.values(), legend.keys(), loc="outside right center", frameon=False)
+def against_budget(results: Results, cells: pd.DataFrame, num_columns: int = 4) -> Figure:
+    """Summary rows, with a panel per task and metric."""
+    styles, drawn = method_styles(results.manifest["methods"]), set()
+    groups = cells.groupby(["panel", "metric"], sort=False)
+    figure, grid = panels(len(groups), (4.2, 3.2), num_columns)
+    for axes, ((_, metric), own) in zip(grid, groups, strict=True):
+        ideal = results.traits("metric", metric).get("ideal")
+        drawn.update(plots.against_budget(axes, own, styles, ideal))
+    add_legend(figure, styles, [method for method in styles if method in drawn])
     return figure
 
 
-def posteriors(results: Results, rows: dict[str, Row]) -> Figure | None:
-    """A column per method and a row per pair of parameters, for the first observation."""
-    first = next(iter(rows.values()))
-    assert first.job is not None
-    source = results.record(first.job.spec["inputs"][first.observation])
-    draws: dict[str, Any] = {}
-    for method, row in rows.items():
-        fit = results.record(row.job.spec["inputs"]["fit"]) if row.job else None
-        draws[method] = fit.part(row.observation).get("draws") if fit else None
-    dim = next((values.shape[1] for values in draws.values() if values is not None), 0)
-    if source is None or dim == 0:
+def against_time(results: Results, cells: pd.DataFrame) -> Figure:
+    """A point per budget. Controls have no cost, and so no point."""
+    cells = cells.join(compute_seconds(results).seconds, on=["task", "method", "budget"])
+    styles, drawn = method_styles(results.manifest["methods"]), set()
+    groups = cells.groupby("panel", sort=False)
+    figure, grid = panels(len(groups), (4.2, 3.2))
+    for axes, (_, own) in zip(grid, groups, strict=True):
+        drawn.update(plots.means_against(axes, own, own.seconds, styles))
+        axes.set_xlabel("seconds to simulate, train and draw")
+        plots.fit_scale(
+            axes,
+            own["mean"][own.seconds.notna()],
+            results.traits("metric", own.metric.iloc[0]).get("ideal"),
+        )
+    add_legend(figure, styles, [method for method in styles if method in drawn])
+    return figure
+
+
+def _of_arrays(results: Results) -> Named:
+    """From each method's first seed."""
+    scores = results.scores
+    scores = scores[scores.seed == scores.groupby(["task", "method"]).seed.transform("min")]
+    for task, rows in scores[scores.observation != ""].groupby("task", sort=False):
+        rows = rows.drop_duplicates(["method", "budget", "observation"])
+        for budget, own in rows.groupby("budget"):
+            first = own[own.observation == own.observation.value_counts(sort=False).idxmax()]
+            if figure := posteriors(results, list(first.itertuples())):
+                yield f"posterior/{file_name(task)}-{budget}", figure
+        if figure := evidence(results, rows):
+            yield f"evidence/{file_name(task)}", figure
+    tests = scores[scores.note.str.contains(": p = ")]
+    for (task, metric), rows in tests.groupby(["task", "metric"], sort=False):
+        titled = {
+            f"{row.method}, {row.budget:,}": row
+            for row in rows.sort_values("budget", kind="stable").itertuples()
+        }
+        if figure := calibration(
+            results,
+            titled,
+            f"{metric} on {task}",
+            min(rows.method.nunique(), 6) if rows.method.nunique() > 2 else 4,
+        ):
+            yield f"calibration/{file_name(task)}-{file_name(metric)}", figure
+
+
+def posteriors(results: Results, rows: list[Any]) -> Figure | None:
+    """A column per method and a row per pair of parameters, for scores of one observation."""
+    arrays = {row.method: results.arrays(row) for row in rows}
+    if not (source := next((each for each in arrays.values() if "draws" in each), None)):
         return None
-    names = names_of(source.facts.get("parameter_names"), dim)
-    under = [(source.arrays["reference"], GREY)] if "reference" in source.arrays else []
+    dim = source["draws"].shape[1]
+    names = names_of(source["parameter_names"], dim)
+    under = [(source["reference"], GREY)] if "reference" in source else []
     pairs = [(k, (k + 1) % dim) for k in range(0, dim, 2)][:MAX_PAIRS]
-    num_columns = min(len(draws), 5)
-    num_bands = math.ceil(len(draws) / num_columns)
-    figure, grid = _grid(num_bands * len(pairs), num_columns, (2.3, 2.1))
-    panels = (
-        grid.reshape(num_bands, len(pairs), num_columns).transpose(0, 2, 1).reshape(-1, len(pairs))
-    )
-    for column, method in itertools.zip_longest(panels, draws):
-        for axes, pair in zip(column, pairs, strict=True):
-            if method is None or draws[method] is None:
-                axes.set_axis_off()
-            else:
-                overlay(axes, [*under, (draws[method], COLOURS[1])], pair, names)
-        if method is not None:
-            column[0].set_title(method if draws[method] is not None else f"{method}: no draws")
-    figure.suptitle(
-        f"{first.task}, observation {first.observation}, {first.budget:,} simulations\n"
-        + ("draws in orange, over the reference in grey" if "reference" in source.arrays else "")
-    )
+    num_columns = min(len(rows), 5)
+    num_bands = math.ceil(len(rows) / num_columns)
+    figure, grid = panels(num_bands * len(pairs) * num_columns, (2.3, 2.1), num_columns)
+    for axes in grid:
+        axes.set_axis_off()
+    for number, (method, own) in enumerate(arrays.items()):
+        band, column = divmod(number, num_columns)
+        below = grid[band * len(pairs) * num_columns + column :: num_columns][: len(pairs)]
+        below[0].set_title(plain(method if "draws" in own else f"{method}: no draws"))
+        for axes, pair in zip(below, pairs if "draws" in own else [], strict=False):
+            axes.set_axis_on()
+            overlay(axes, [*under, (own["draws"], COLOURS[1])], pair, names)
+    title = f"{rows[0].task}, observation {rows[0].observation}, {rows[0].budget:,} simulations"
+    figure.suptitle(plain(title) + "\ndraws in orange, over the reference in grey" * len(under))
     return figure
 
 
-def calibration(results: Results, rows: dict[tuple[int, str], Row]) -> Figure | None:
-    """A row per budget and a column per method: the ranks' ECDF minus the uniform one."""
-    tests = {}
-    for key, row in rows.items():
-        record = results.record(row.job.output) if row.job else None
-        if record and (arrays := record.part(TEST_PAIRS)):
-            tests[key] = arrays, record.facts["scores"][TEST_PAIRS]["passed"]
+def calibration(
+    results: Results, rows: dict[str, Any], title: str, num_columns: int
+) -> Figure | None:
+    """A panel per score of a rank test, by its title."""
+    tests = {name: details for name, row in rows.items() if (details := results.details(row))}
     if not tests:
         return None
-    budgets, methods = (list(dict.fromkeys(part)) for part in zip(*rows, strict=True))
-    figure, grid = _grid(len(budgets), len(methods), (1.9, 1.9), sharex=True)
-    for axes, (budget, method) in zip(grid.flat, itertools.product(budgets, methods), strict=True):
-        if (budget, method) not in tests:
-            axes.set(frame_on=False, yticks=[])  # not off, since it may carry the row's label
-            axes.xaxis.set_visible(False)
-            axes.set_title(f"{method}: no result", fontsize=9)
-            continue
-        arrays, passed = tests[budget, method]
-        levels = np.linspace(0, 1, arrays["band"].shape[1] + 2)[1:-1]
-        axes.fill_between(levels, *arrays["band"], color="0.85", linewidth=0)
-        axes.set_prop_cycle(color=COLOURS)
-        axes.plot(levels, arrays["curves"].T, linewidth=0.9)
-        axes.set_title(f"{method}: {'passes' if passed else 'fails'}", fontsize=9)
-        axes.tick_params(labelsize=7)
-    for axes, budget in zip(grid[:, 0], budgets, strict=True):
-        axes.set_ylabel(f"{budget:,} simulations")
-    first = next(iter(rows.values()))
-    figure.suptitle(
-        f"{first.metric} on {first.task}: ECDF of ranks minus uniform, with the 95% band"
-    )
+    figure, grid = panels(len(tests), (2.4, 1.9), num_columns)
+    for axes, (name, details) in zip(grid, tests.items(), strict=True):
+        plots.rank_curves(axes, details, name, rows[name].note)
+    figure.suptitle(plain(title))
+    figure.supylabel("ECDF minus uniform", fontsize=9)
     figure.supxlabel(
-        "rank of the true value, as a share; a line per parameter or quantity", fontsize=9
+        "rank of the true value, as a share; a line per quantity, over the 95% band", fontsize=9
     )
+    return figure
+
+
+def evidence(results: Results, rows: pd.DataFrame) -> Figure | None:
+    """A panel per budget, and a point per method and observation."""
+    points: dict[int, dict[str, list[tuple[float, float]]]] = defaultdict(lambda: defaultdict(list))
+    styles = method_styles(results.manifest["methods"])
+    for row in rows.itertuples():
+        arrays = {} if results.traits("method", row.method).get("control") else results.arrays(row)
+        if {"log_evidence", "true_log_evidence"} <= arrays.keys():
+            points[row.budget][row.method].append(
+                (arrays["true_log_evidence"], arrays["log_evidence"])
+            )
+    if not points:
+        return None
+    figure, grid = panels(len(points), (3.6, 3.2))
+    for axes, budget in zip(grid, sorted(points), strict=True):
+        for method, pairs in points[budget].items():
+            exact, estimate = np.array(pairs).T
+            (line,) = axes.plot(exact, estimate - exact, label=method, **styles[method])
+            line.set_linestyle("none")
+        axes.axhline(0, color="0.6", linewidth=0.8, zorder=0)
+        axes.set(xlabel="true log evidence", ylabel="estimate − truth")
+        axes.set_title(plain(f"{rows.task.iloc[0]}, {budget:,}"))
+    add_legend(figure, styles, [m for m in styles if any(m in part for part in points.values())])
     return figure

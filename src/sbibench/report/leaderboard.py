@@ -1,87 +1,139 @@
-"""The leaderboard in Markdown: one table per task and budget."""
+"""The leaderboard: a table per task and budget, and the mean ranks across tasks."""
+
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from tabulate import tabulate
 
 from sbibench.jobs import TEST_PAIRS
-from sbibench.method import TRUE_LIKELIHOOD
-from sbibench.report.results import FAILURES, Results
+from sbibench.report.results import SECONDS, Results
+from sbibench.report.table import Entry, Table
 
-LEGEND = """\
-- Values are means over observations and seeds, without intervals. `scores.csv` has each one.
-- n/a: does not apply; `scores.csv` gives the reason. A cell with any failure shows no mean.
-- ✗: the calibration test rejects at 5%, as it does one exact method in twenty. Methods share
-  their test pairs, so read a value beside that of `exact`.
-- † uses the true likelihood. ‡ an evidence that needs the true likelihood.
-- *Italics* are controls: `exact` shows the noise floor, and `prior` the score of no inference.
-- The suite's own neural methods keep their papers' losses, which `npe_sc` damps, and share the
-  suite's networks and training. The `sbi_*` methods are sbi's stock implementations.
-"""
-
-
-def leaderboard(results: Results) -> str:
-    sections = ["# Leaderboard"]
-    for panel, in_panel in results.scores.groupby("panel", sort=False):
-        runs = results.runs[results.runs.task == in_panel.task.iloc[0]]
-        source = "sbibm's" if runs.observation_set.str.contains("sbibm").any() else "own"
-        size = in_panel.observation[in_panel.observation != ""].nunique()
-        about = f"Observations: {size}" + (f" ({source})" if panel in set(runs.task) else "")
-        for budget, scores in in_panel.groupby("budget"):
-            sections += [
-                f"## {panel}, {budget:,} simulations",
-                f"{about}. Seeds: {scores.seed.nunique()}.",
-                _table(results, scores, runs[runs.budget == budget]),
-            ]
-    return "\n\n".join([*sections, LEGEND])
+NOT_RUN = "not run"
+# Each is given only if a table has its mark.
+NOTES = {
+    "": (
+        "Values are means over seeds and observations. ± is a 95% interval, which needs three "
+        "independent fits."
+    ),
+    "**": (
+        "Bold marks the best, and whatever a paired comparison on shared observations cannot "
+        "separate from it."
+    ),
+    " of ": "A cell with any failure shows no mean, and ranks last.",
+    "n/a": "n/a: does not apply; scores.csv gives the reason.",
+    "✗": (
+        "✗: the calibration test rejects at 5%, as it does one exact method in twenty. Methods "
+        "share their test pairs, so read a value beside that of exact."
+    ),
+    "†": "† uses the true likelihood, and does not compete.",
+    "‡": "‡ a value that needs the true likelihood, and does not compete.",
+    "*": "Italics are controls: exact shows the noise floor, and prior the score of no inference.",
+}
 
 
-def _table(results: Results, scores: pd.DataFrame, runs: pd.DataFrame) -> str:
-    metrics, rows = list(scores.metric.unique()), []
-    for method in _ranked(results, scores):
-        declared, own = results.plan.declared["method", method], scores[scores.method == method]
-        name = f"*{method}*" if declared.get("control") else method
-        fits = runs[(runs.method == method) & (runs.status == "ok")]
-        fits = fits[fits.observation != TEST_PAIRS]  # that row sums many fits
+def legend(tables: list[Table]) -> list[str]:
+    entries = [entry for table in tables for row in table.rows for entry in row]
+    marks = {entry.text for entry in entries} | {"*" * (2 * e.bold + e.italic) for e in entries}
+    return [note for mark, note in NOTES.items() if any(mark in text for text in marks)]
+
+
+def tables(results: Results) -> list[Table]:
+    costs = compute_seconds(results)
+    boards = [
+        _board(results, cells, costs)
+        for _, panel in results.summary.groupby("panel", sort=False)
+        for _, cells in panel.groupby("budget")
+    ]
+    return [*_mean_ranks(results), *boards]
+
+
+def compute_seconds(results: Results) -> pd.DataFrame:
+    """By task, method and budget: the mean cost of a fit with one posterior."""
+    runs = results.runs
+    runs = runs[(runs.status == "ok") & (runs.observation != TEST_PAIRS)]  # that row sums many fits
+    runs = runs.assign(
+        seconds=runs[SECONDS].sum(axis=1), calls=runs.likelihood_evaluations.astype(float)
+    )
+    return runs.groupby(["task", "method", "budget"])[["seconds", "calls"]].mean()
+
+
+def _board(results: Results, cells: pd.DataFrame, costs: pd.DataFrame) -> Table:
+    panel, task, budget = cells[["panel", "task", "budget"]].iloc[0]
+    metrics = [name for name in results.manifest["metrics"] if name in set(cells.metric)]
+    by_method: dict[str, dict[str, Any]] = {}
+    for cell in cells.itertuples():
+        by_method.setdefault(cell.method, {})[cell.metric] = cell
+    ranking = next((m for m in metrics if results.traits("metric", m).get("ranks", True)), None)
+
+    def order(method: str) -> tuple[int, float]:
+        traits, cell = results.traits("method", method), by_method[method].get(ranking or "")
+        group = 2 if traits.get("control") else int(traits.get("uses_likelihood", False))
+        return group, np.nan_to_num(cell.shortfall if cell else np.inf, nan=np.inf)
+
+    methods, rows = sorted(by_method, key=order), []
+    for method in methods:
+        traits, own = results.traits("method", method), by_method[method]
+        seconds, calls = (
+            costs.loc[task, method, budget]
+            if (task, method, budget) in costs.index
+            else (np.nan, 0)
+        )
+        seeds = max(cell.seeds for cell in own.values())
+        name = method + " †" * traits.get("uses_likelihood", False)
         rows.append([
-            name + (" †" if declared.get("uses_likelihood") else ""),
-            *(_cell(own[own.metric == metric]) for metric in metrics),
-            f"{fits.train_seconds.mean():.1f}" if len(fits) else "",
-            f"{calls.mean():,.0f}" if (calls := fits.likelihood_evaluations).any() else "",
+            Entry(name, italic=traits.get("control", False)),
+            *(_entry(own.get(metric)) for metric in metrics),
+            Entry(str(seeds), seeds),
+            Entry("" if np.isnan(seconds) else f"{seconds:,.1f}", seconds),
+            Entry(f"{calls:,.0f}" if calls > 0 else "", calls),
         ])  # fmt: skip
-    headers = ["method", *metrics, "train (s)", "likelihood calls"]
-    alignment = ["left", *["right"] * (len(headers) - 1)]
-    return tabulate(rows, headers, "pipe", disable_numparse=True, colalign=alignment)
+    header = ["method", *metrics, "seeds", "time (s)", "likelihood calls"]
+    width = len(header) - (not any(row[-1].text for row in rows))
+    groups = [order(method)[0] for method in methods]
+    return Table(
+        f"{panel}-{budget}",
+        f"{panel}, {budget:,} simulations",
+        _caption(results, cells),
+        header[:width],
+        [row[:width] for row in rows],
+        [k for k in range(1, len(groups)) if groups[k] != groups[k - 1]],
+    )
 
 
-def _ranked(results: Results, scores: pd.DataFrame) -> list[str]:
-    """By the first metric that may rank. Users of the true likelihood and controls come last."""
-    declared, config = results.plan.declared, results.plan.config
-    ranking = next((m for m in scores.metric if declared["metric", m].get("ranks", True)), None)
+def _entry(cell: Any) -> Entry:
+    return Entry(cell.text, cell.mean, bool(cell.best)) if cell else Entry(NOT_RUN)
 
-    def order(method: str) -> tuple[bool, bool, float]:
-        shortfall, traits = 0.0, declared["method", method]
-        if ranking:
-            values = scores.value[(scores.method == method) & (scores.metric == ranking)]
-            mean, ideal = (
-                values.astype(float).mean(skipna=False),
-                declared["metric", ranking]["ideal"],
+
+def _caption(results: Results, cells: pd.DataFrame) -> str:
+    panel, task = cells[["panel", "task"]].iloc[0]
+    sets = {origin for origin, _ in results.traits("task", task).get("observations", {}).values()}
+    source = " (sbibm's)" if "sbibm" in sets and "your files" not in panel else ""
+    caption = f"Observations: {size}{source}. " if (size := cells.observations.max()) else ""
+    caption += "Time is to simulate, train and draw one posterior."
+    absent = [name for name in results.manifest["methods"] if name not in set(cells.method)]
+    return caption + (f" Not run here: {', '.join(absent)}." if absent else "")
+
+
+def _mean_ranks(results: Results) -> Iterator[Table]:
+    """Per budget. Each task counts once, by its panel with the most methods."""
+    summary = results.summary
+    summary = summary[summary.competes & ~summary.panel.str.contains(", your files")]
+    for budget, cells in summary.groupby("budget"):
+        fullest = (
+            cells.groupby(["task", "panel"], sort=False).method.nunique().groupby("task").idxmax()
+        )
+        cells, ranks = cells[cells.panel.isin([panel for _, panel in fullest])], {}
+        for metric, own in cells.groupby("metric", sort=False):
+            shared = own.pivot(index="task", columns="method", values="shortfall").dropna()
+            if min(shared.shape) > 1:
+                ranks[f"{metric} ({len(shared)} tasks)"] = shared.rank(axis=1).mean()
+        if ranks:
+            frame = pd.DataFrame(ranks).sort_values(next(iter(ranks)))
+            caption = (
+                "Over the tasks that all methods of a column share. 1 is best, and a failure "
+                "ranks last."
             )
-            shortfall = np.nan_to_num(-mean if ideal is None else abs(mean - ideal), nan=np.inf)
-        return traits.get("control", False), traits.get("uses_likelihood", False), shortfall
-
-    return sorted(config["methods"], key=order)
-
-
-def _cell(scores: pd.DataFrame) -> str:
-    if num_failed := scores.status.isin(FAILURES).sum():
-        word = "failed" if (scores.status == "failed").any() else "timed out"
-        return f"{word} {num_failed} of {len(scores)}"
-    if (scores.status != "ok").any():
-        return "n/a"
-    mean = scores.value.mean()
-    decimals = 4 if abs(mean) < 0.01 else 3
-    text = f"{mean:z.{decimals}f}" if abs(mean) < 100 else f"{mean:,.0f}".replace("inf", "∞")
-    if num_rejected := scores.passed.eq(False).sum():
-        text += " ✗" if len(scores) == 1 else f" ✗ {num_rejected} of {len(scores)}"
-    return text + (" ‡" if scores.note.str.contains(TRUE_LIKELIHOOD).any() else "")
+            text = frame.map(lambda rank: "" if np.isnan(rank) else f"{rank:.2f}")
+            yield Table.of(f"ranks-{budget}", f"Mean rank, {budget:,} simulations", caption, text)

@@ -1,118 +1,166 @@
-"""A run's stored results as tidy tables."""
+"""Tidy scores and run records, with the way to the arrays behind them."""
 
-import json
+import glob
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cached_property, reduce
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from sbibench.jobs import TEST_PAIRS, log_file
-from sbibench.plan import Job, Plan, Row
-from sbibench.storage import DamagedError, Record, load_or_discard
-from sbibench.supervisor import TIMEOUT
+from sbibench.errors import InputError
+from sbibench.jobs import RUNS, SCORES, TEST_PAIRS
+from sbibench.plugins import load_task
+from sbibench.report.manifest import Manifest, combined, read_manifest
+from sbibench.report.summary import FAILURES, summarise
+from sbibench.storage import DamagedError, Record, load
 
-FAILURES = ["failed", "timeout"]
+if TYPE_CHECKING:
+    from sbibench.task import Task
+
 CELL = ["task", "method", "budget", "seed", "observation"]
 SCORE_COLUMNS = [*CELL, "metric", "value", "status", "note"]
-RUN_COLUMNS = [
-    *CELL, "status", "note", "simulations", "likelihood_evaluations", "simulate_seconds",
-    "train_seconds", "sample_seconds", "peak_memory_mb", "observation_set", "settings",
-    "task_settings", "versions", "code_fingerprint", "file",
-]  # fmt: skip
+SECONDS = ["simulate_seconds", "train_seconds", "posterior_seconds"]
+COUNTS = ["budget", "simulations", "likelihood_evaluations", "peak_memory_mb"]
+MAX_BYTES = 1_000_000_000
 
 
 class Results:
-    def __init__(self, plan: Plan, folder: Path) -> None:
-        self.plan, self.folder = plan, folder
-        self._facts = cache(lambda path: load_or_discard(folder / path, facts_only=True).facts)
-        self.scores = pd.DataFrame(
-            map(self._score_row, plan.rows), columns=[*SCORE_COLUMNS, "passed", "panel"]
-        )
-        fits = [job for job in plan.jobs.values() if job.spec["kind"] == "fit"]
-        self.runs = pd.DataFrame(map(self._run_row, fits), columns=RUN_COLUMNS)
-        counts = ["budget", "simulations", "likelihood_evaluations", "peak_memory_mb"]
-        self.runs = self.runs.astype(dict.fromkeys(counts, "Int64"))
+    """`runs` has one more column than its file: the `folder` that holds each fit."""
 
-    def record(self, path: str) -> Record | None:
-        with suppress(FileNotFoundError, DamagedError):
-            return load_or_discard(self.folder / path)
-        return None
+    def __init__(self, scores: pd.DataFrame, runs: pd.DataFrame, manifest: Manifest) -> None:
+        self.scores = scores.astype({"value": float})
+        self.runs = runs.astype(dict.fromkeys(COUNTS, "Int64") | dict.fromkeys(SECONDS, float))
+        self.manifest = manifest
 
     @property
     def has_failures(self) -> bool:
         return any(table.status.isin(FAILURES).any() for table in (self.scores, self.runs))
 
-    def _exists(self, path: str) -> bool:
-        with suppress(FileNotFoundError, DamagedError):
-            return self._facts(path) is not None
-        return False
+    @cached_property
+    def has_arrays(self) -> bool:
+        return any(Path(folder, "arrays").is_dir() for folder in self.runs.folder.unique())
 
-    def _outcome(self, job: Job) -> dict[str, Any]:
-        if not self._exists(job.output):
-            reason = self._failure(job) or "the job never started, or its result was damaged"
-            timed_out = reason.partition(": ")[2].startswith(f"{TIMEOUT}: ")
-            return {"status": "timeout" if timed_out else "failed", "note": reason}
-        if "not_applicable" in (facts := self._facts(job.output)):
-            return {"status": "not_applicable", "note": _as_text(facts["not_applicable"])}
-        return {"status": "ok", "note": ""}
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row per panel, budget, metric and method: see `summary.summarise`."""
+        return summarise(self.scores, self.manifest)
 
-    def _failure(self, job: Job) -> str | None:
-        """The reason of the first job that failed on the way to this one."""
-        missing = (path for path in job.inputs if not self._exists(path))
-        if reason := next(
-            filter(None, (self._failure(self.plan.jobs[path]) for path in missing)), None
+    def traits(self, kind: str, label: str) -> dict[str, Any]:
+        return self.manifest[f"{kind}s"].get(label, {})
+
+    def task(self, label: str) -> "Task":
+        return load_task(
+            self.traits("task", label)["name"], **self.traits("task", label)["settings"]
+        )
+
+    def rows(self, **values: Any) -> Iterator[Any]:
+        """The scores that have these values and succeeded."""
+        values = {"status": "ok"} | values
+        return self.scores[self.scores[list(values)].eq(pd.Series(values)).all(axis=1)].itertuples()
+
+    @cached_property
+    def _fits(self) -> dict[tuple[Any, ...], tuple[Path, str]]:
+        runs = self.runs.fillna({"budget": 0})
+        cells = runs[CELL].itertuples(index=False, name=None)
+        return dict(zip(cells, zip(map(Path, runs.folder), runs.file, strict=True), strict=True))
+
+    def _fit_file(self, row: Any) -> tuple[Path, str]:
+        keys = (
+            (row.task, row.method, budget, row.seed, observation)
+            for budget in (row.budget, 0)  # a control has none
+            for observation in (row.observation or TEST_PAIRS, "")
+        )
+        return next((self._fits[key] for key in keys if key in self._fits), (Path(), ""))
+
+    def arrays(self, row: Any) -> dict[str, Any]:
+        """What a score's metric could ask for, and the `parameter_names`. Empty if it is gone."""
+        (folder, file), part = self._fit_file(row), row.observation or TEST_PAIRS
+        if not (fit := stored(folder / file, part)):
+            return {}
+        source = stored(folder / fit.facts.get("inputs", {}).get(part, "")) or Record()
+        return (
+            source.arrays
+            | fit.part(part)
+            | {"parameter_names": source.facts.get("parameter_names")}
+        )
+
+    def details(self, row: Any) -> dict[str, Any]:
+        """The arrays that a score's metric has stored. Empty if they are gone."""
+        (folder, file), part = self._fit_file(row), row.observation or TEST_PAIRS
+        cell = file.removeprefix("arrays/fit/").rsplit(".", 2)[0]
+        for record in map(
+            stored,
+            sorted((folder / "arrays/score" / cell).glob(f"{glob.escape(row.metric)}.*.npz")),
         ):
-            return reason
-        if (self.folder / (log := log_file(job.output))).exists():
-            return f"{(self.folder / log).read_text('utf-8').splitlines()[0]} (see {log})"
-        return None
+            facts = record.facts if record else {}
+            score = facts.get("scores", {}).get(part, {})
+            if record and (facts.get("fit"), score.get("value")) == (file, row.value):
+                return record.part(part)
+        return {}
 
-    def _score_row(self, row: Row) -> dict[str, Any]:
-        result = (
-            self._outcome(row.job) if row.job else {"status": "not_applicable", "note": row.reason}
+
+def stored(path: Path, part: str = "") -> Record | None:
+    with suppress(FileNotFoundError, IsADirectoryError, DamagedError):
+        return load(path, part=part)
+    return None
+
+
+def read_run(folder: Path) -> Results:
+    manifest = read_manifest(folder)
+    types = {"budget": "int64", "seed": "int64", "value": float}
+    scores = _read(folder / SCORES, SCORE_COLUMNS, types)
+    if scores.empty or not scores.status.isin(["ok", "not_applicable", *FAILURES]).all():
+        raise InputError(f"{folder / SCORES} has no rows, or a status that no run writes.")
+    if scores.value[scores.status == "ok"].isna().any():
+        raise InputError(f"{folder / SCORES} has a row whose status is ok, but no value.")
+    if scores.duplicated([*CELL, "metric"]).any():
+        raise InputError(f"{folder / SCORES} has the same cell twice.")
+    for kind in ("task", "method", "metric"):
+        for label in sorted(set(scores[kind].unique()) - manifest[f"{kind}s"].keys()):
+            raise InputError(
+                f"{folder / SCORES} has the {kind} {label!r}, which the run's manifest lacks."
+            )
+    types = dict.fromkeys([*COUNTS, "seed"], "Int64") | dict.fromkeys(
+        [*SECONDS, "sample_seconds"], float
+    )
+    runs = _read(folder / RUNS, [*CELL, "status", "file"], types)
+    runs = runs.reindex(columns=list(dict.fromkeys([*runs, *SECONDS, *COUNTS])))
+    return Results(scores[SCORE_COLUMNS], runs.assign(folder=folder), manifest)
+
+
+def _read(path: Path, columns: list[str], numbers: dict[str, Any]) -> pd.DataFrame:
+    if (size := path.stat().st_size) > MAX_BYTES:
+        raise InputError(
+            f"{path} holds {size / 1e9:.1f} GB; the limit is {MAX_BYTES / 1e9:.0f} GB."
         )
-        if row.job and result["status"] == "ok":
-            result = self._facts(row.job.output)["scores"][row.observation]
-        observation = "" if row.observation == TEST_PAIRS else row.observation
-        # Users' data is never averaged with the numbered observations.
-        of_file = row.observation.startswith("file_") or not self.plan.config["observations"]
-        panel = f"{row.task}, your files" if of_file else row.task
-        note = _as_text(result["note"])
-        return vars(row) | result | {"observation": observation, "note": note, "panel": panel}
-
-    def _run_row(self, job: Job) -> dict[str, Any]:
-        spec, outcome = job.spec, self._outcome(job)
-        run = self._facts(job.output)["run"] if outcome["status"] == "ok" else {}
-        if run and (failed := self._facts(job.output)["failed"]):
-            outcome = {"status": "failed", "note": next(iter(failed.values()))}
-        if not spec["budget"]:
-            run = run | {"likelihood_evaluations": None}  # a control's are not counted
-        sources = (
-            path for role, path in spec["inputs"].items() if role not in ("simulations", TEST_PAIRS)
+    try:
+        table = pd.read_csv(
+            path, dtype=dict.fromkeys([*columns, "note"], str) | numbers, keep_default_na=False,
+            na_values=dict.fromkeys(numbers, ""), float_precision="round_trip",
+        )  # fmt: skip
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            f"Cannot read {path}, which must stay as the run wrote it: {error}"
+        ) from error
+    if lacking := [name for name in columns if name not in table]:
+        raise InputError(
+            f"{path} must stay as the run wrote it, but lacks the columns {', '.join(lacking)}."
         )
-        sets = {self._facts(path)["observation_set"] for path in sources if self._exists(path)}
-        return {
-            "task": spec["task"]["label"],
-            "method": spec["method"]["label"],
-            "budget": spec["budget"] or None,
-            "seed": spec["seed"],
-            "observation": spec["observation"],
-            **outcome,
-            **{
-                key: json.dumps(value) if isinstance(value, dict) else value
-                for key, value in run.items()
-            },
-            "observation_set": "+".join(sorted(sets)),
-            "task_settings": json.dumps(spec["task"]["settings"]),
-            # Prefixed, or a spreadsheet would read a digest such as 1234e5 as a number.
-            "code_fingerprint": f"sha256:{spec['fingerprint']}",
-            "file": job.output,
-        }
+    for name in ("task", "method", "metric"):  # `as_text` has guarded them
+        if name in table:
+            table[name] = table[name].str.removeprefix("'")
+    return table
 
 
-def _as_text(note: str) -> str:
-    """Plug-ins write notes, and spreadsheets run a cell that starts like a formula."""
-    note = " ".join(note.split())
-    return f"'{note}" if note.startswith(("=", "+", "-", "@")) else note
+def merged(parts: Sequence[Results]) -> Results:
+    """Where runs share a cell, the last one's row stands."""
+    manifest = reduce(combined, (part.manifest for part in parts))
+    scores = pd.concat([part.scores for part in parts], ignore_index=True)
+    runs = pd.concat([part.runs for part in parts], ignore_index=True)
+    return Results(
+        scores.drop_duplicates([*CELL, "metric"], keep="last"),
+        runs.drop_duplicates(CELL, keep="last"),
+        manifest,
+    )

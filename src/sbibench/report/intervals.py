@@ -1,0 +1,67 @@
+"""95% intervals and paired comparisons, for values (methods, seeds, observations) with NaN gaps.
+
+Seeds and observations are resampled separately, each by the jackknife with Student's quantile, and
+the two margins add in squares. A percentile bootstrap of three seeds would cover far too rarely.
+"""
+
+import numpy as np
+from scipy.special import stdtrit
+
+from sbibench.arrays import Array
+
+MIN_FITS = 3
+
+
+def mean(values: Array) -> Array:
+    """Each observation counts the same, however many seeds it has."""
+    return _mean(_mean(values, 1), 1)
+
+
+def num_fits(values: Array, amortized: Array) -> Array:
+    """Ten observations from one network are one fit."""
+    present = ~np.isnan(values)
+    return np.where(amortized, present.any(2).sum(1), present.sum((1, 2)))
+
+
+def margin(values: Array, amortized: Array) -> Array:
+    """Half the interval's width; NaN for too few fits."""
+    return np.hypot(_of_seeds(values, amortized), _jackknife(_mean(values, 1)))
+
+
+def level_with(best: int, values: Array, amortized: Array) -> Array | None:
+    """Which methods a paired comparison cannot separate from the best; None if it cannot be made.
+
+    A method with too few seeds is given the largest variation between seeds that any other shows.
+    """
+    num_seeds, own = num_fits(values, np.ones(len(values), bool)), _of_seeds(values, amortized)
+    if (unknown := np.isnan(own)).any():
+        if not (num_seeds >= MIN_FITS).any():
+            return None
+        per_seed = (own * np.sqrt(num_seeds))[num_seeds >= MIN_FITS].max()
+        own = np.where(unknown, per_seed / np.sqrt(num_seeds), own)
+    paired = _of_seeds(values - values[best], np.ones(len(values), bool))
+    same_seeds = (np.isnan(values) == np.isnan(values[best])).all((1, 2)) & ~np.isnan(paired)
+    of_seeds = np.where(same_seeds, paired, np.hypot(own, own[best]))
+    differences = _mean(values, 1) - _mean(values, 1)[best]
+    return np.abs(_mean(differences, 1)) <= np.hypot(of_seeds, _jackknife(differences))
+
+
+def _of_seeds(values: Array, amortized: Array) -> Array:
+    """With few seeds, a sequential method's noise already shows across its observations."""
+    by_seed = _mean(values - _mean(values, 1)[:, None], 2)
+    enough = (~np.isnan(by_seed)).sum(1) >= MIN_FITS
+    return np.where(
+        enough, _jackknife(by_seed), np.where(num_fits(values, amortized) >= MIN_FITS, 0, np.nan)
+    )
+
+
+def _jackknife(means: Array) -> Array:
+    """(methods, n) → the margin of their mean, in closed form. One value has none to give."""
+    size = (~np.isnan(means)).sum(1).clip(2)
+    squares = np.nansum((means - _mean(means, 1)[:, None]) ** 2, axis=1)
+    return stdtrit(size - 1, 0.975) * np.sqrt(squares / (size - 1) / size)
+
+
+def _mean(values: Array, axis: int) -> Array:
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, axis) / (~np.isnan(values)).sum(axis)

@@ -1,0 +1,89 @@
+"""What a run's rows were made with, which decides whether two runs can share a table.
+
+Per label, it holds a plug-in's name, settings, declaration and version. A task also has each
+metric's protocol, and each observation's set and digest.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from sbibench.errors import InputError
+from sbibench.jobs import CONFIG, MANIFEST
+from sbibench.plugins import Plugin, available
+from sbibench.source import fingerprint
+
+Manifest = dict[str, Any]
+MANIFEST_FORMAT = 1
+KINDS = ("tasks", "methods", "metrics")
+
+
+def version(plugin: Plugin) -> str:
+    """Of the plug-in's own code and its siblings', so that new plumbing outdates nothing."""
+    return fingerprint(plugin.module, within=plugin.module.rpartition(".")[0])
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = next((folder / name for name in (MANIFEST, CONFIG) if (folder / name).exists()), None)
+    if path is None:
+        raise InputError(f"{folder} is not the folder of a finished run: it lacks {MANIFEST}.")
+    try:
+        content = json.loads(path.read_bytes())
+        manifest = content if path == folder / MANIFEST else _of_config(content)
+        if manifest["format"] > MANIFEST_FORMAT:
+            raise InputError("it needs a newer sbibench")
+        return {"format": MANIFEST_FORMAT, "study": manifest["study"]} | {
+            kind: dict(manifest[kind]) for kind in KINDS
+        }
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"Cannot read {path}: {error}.") from error
+
+
+def _of_config(config: dict[str, Any]) -> Manifest:
+    """A run from before version 0.3 has only its config, so its versions are unknown."""
+    manifest: Manifest = {"format": MANIFEST_FORMAT, "study": None}
+    for kind in ("task", "method", "metric"):
+        plugins, entries = available(kind), manifest.setdefault(f"{kind}s", {})
+        for label in config[f"{kind}s"]:
+            settings = dict(config["variants"].get(label, {}))
+            name = settings.pop(kind, label)
+            traits = plugins[name].declared if name in plugins and kind != "task" else {}
+            entries[label] = traits | {"name": name, "settings": settings, "version": None}
+    return manifest
+
+
+def combined(first: Manifest, second: Manifest) -> Manifest:
+    """Refuses, with the reason, manifests whose rows would differ by more than their methods."""
+    result: Manifest = first | {
+        "study": first["study"] if first["study"] == second["study"] else None
+    }
+    for kind in KINDS:
+        result[kind] = first[kind] | second[kind]
+        for label in (label for label in first[kind] if label in second[kind]):
+            result[kind][label] = _agreed(
+                f"the {kind[:-1]} {label}", first[kind][label], second[kind][label]
+            )
+    return result
+
+
+def _agreed(what: str, first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    def refuse(reason: str) -> None:
+        raise InputError(f"The runs cannot share a table: {what} {reason}.")
+
+    if not (first["version"] and second["version"]):
+        refuse("has no recorded version in one of them. Run that one again")
+    for key in ("name", "settings", "version"):
+        if first[key] != second[key]:
+            refuse(f"differs in its {key} ({first[key]} against {second[key]})")
+    if "protocols" not in first:
+        return first
+    for metric, protocol in first["protocols"].items():
+        if (other := second["protocols"].get(metric, protocol)) != protocol:
+            refuse(f"has another protocol of {metric} ({protocol} against {other})")
+    sets = {origin for part in (first, second) for origin, _ in part["observations"].values()}
+    if len(sets - {"file"}) > 1:
+        refuse("has its own observations in one, and sbibm's in the other")
+    for name, identity in first["observations"].items():
+        if second["observations"].get(name, identity) != identity:
+            refuse(f"has other data as its observation {name}")
+    return first | {key: first[key] | second[key] for key in ("protocols", "observations")}

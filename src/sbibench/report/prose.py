@@ -1,0 +1,68 @@
+"""The paragraph that states a report's protocol, and the references of what it used."""
+
+import json
+import re
+
+from sbibench.folders import plugin_folders
+from sbibench.report.results import Results
+
+
+def protocol(results: Results) -> str:
+    scores, tasks = results.scores, results.manifest["tasks"]
+    versions = results.runs.get("versions", results.runs.file[:0]).dropna().unique()
+    releases = sorted({json.loads(text)["sbibench"] for text in versions if text})
+    published = [
+        label
+        for label, task in tasks.items()
+        if any(origin == "sbibm" for origin, _ in task.get("observations", {}).values())
+    ]
+    sizes: dict[str, set[str]] = {}
+    for task in tasks.values():
+        for metric, size in task.get("protocols", {}).items():
+            sizes.setdefault(size, set()).add(metric)
+    budgets = _listed([f"{budget:,}" for budget in sorted(scores.budget.unique())])
+    methods, ran_on = (_listed(list(scores[kind].unique())) for kind in ("method", "task"))
+    sentences = [
+        f"With sbibench {_listed(releases)}".strip()
+        + f", we ran {methods} on {ran_on}, at {budgets} simulations.",
+        (
+            "Validation and failed simulations count, and methods that simulate from the prior "
+            "share their simulations."
+        ),
+        (
+            "The suite's own neural methods keep their papers' losses, with the departures that "
+            "its manual lists, and share its networks and training; the sbi_* methods are sbi's "
+            "stock implementations."
+        ),
+        f"The observations are those of Lueckmann et al. (2021) for {_listed(published)}."
+        * bool(published),
+        *(f"{_listed(sorted(metrics))}: {size}." for size, metrics in sizes.items()),
+        "References have 10,000 draws, pooled from two independent runs that agree.",
+        (
+            "Intervals resample seeds and observations separately, by the jackknife with "
+            "Student's quantile, and methods are compared only on the observations that they "
+            "share."
+        ),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def bibliography(results: Results) -> str:
+    """The entries of `citations.bib`, the user's and the shipped one, whose keywords were used."""
+    used = {
+        f"{kind}:{results.traits(kind, label)['name']}"
+        for kind in ("task", "method", "metric")
+        for label in results.scores[kind].unique()
+    }
+    entries = (
+        entry.strip()
+        for path in plugin_folders("citations.bib")
+        if path.exists()
+        for entry in re.split(r"^(?=@)", path.read_text("utf-8-sig"), flags=re.MULTILINE)[1:]
+    )
+    cited = (entry for entry in entries if used.intersection(re.findall(r"\w+:\w+", entry)))
+    return "".join(f"{entry}\n\n" for entry in dict.fromkeys(cited))
