@@ -15,10 +15,10 @@ from pathlib import Path
 from _shared import show, timed
 
 from sbibench.config import complete
+from sbibench.jobs.__main__ import compute
 from sbibench.plan import Plan
 from sbibench.report import write_run
 from sbibench.report.collect import collect
-from sbibench.storage import save
 
 GRID = {"tasks": "slcp", "methods": "npe,nle,nre,snle", "budgets": "10000"}
 
@@ -32,8 +32,7 @@ def seconds(*arguments):
 
 def science(plan):
     for output, job in plan.jobs.items():
-        run = importlib.import_module(f"sbibench.jobs.{job.spec['kind']}").run
-        save(Path(output), run(job.spec | {"output": output}))
+        compute(job.spec | {"output": output})
     write_run(collect(plan, Path()), plan.config)
 
 

@@ -2,9 +2,10 @@
 study: evidence
 variants:
   unbiased_diffusion: {task: drift_diffusion, unbiased: true}
+  jana_without_mmd: {method: jana, mmd_weight: 0}  # as in the paper's diffusion experiment
 tasks: [drift_diffusion, unbiased_diffusion]
 rivals: {drift_diffusion: unbiased_diffusion, unbiased_diffusion: drift_diffusion}
-methods: jana
+methods: jana_without_mmd
 metrics: [mean_lml_error, loo_error, bayes_factor_error, mean_lml_width, elpd, sbc, joint_sbc]
 budgets: 50000
 observations: 1

@@ -5,6 +5,8 @@ It tests q and l together, so a failure where `sbc` passes implicates l.
 
 from dataclasses import replace
 
+import numpy as np
+
 from sbibench.arrays import Array, Rng
 from sbibench.harness import Fitted
 from sbibench.method import JointModel
@@ -14,6 +16,7 @@ from sbibench.ranks import calibration_errors, rank_test, with_truth
 
 @metric(ideal=0.0, ranks=False, over_test_pairs=True)
 def score(test_theta: Array, test_draws: Array, fit: Fitted, joint: JointModel, rng: Rng) -> Score:
-    draws = fit.draws_for(joint.simulate(test_theta, rng), test_draws.shape[1], rng)
+    surrogate, num_draws = joint.simulate(test_theta, rng), test_draws.shape[1]
+    draws = np.stack([fit.posterior(x, num_draws, rng).draws for x in surrogate])
     details = {"calibration_errors": calibration_errors(test_theta, draws)}
     return replace(rank_test(with_truth(test_theta, draws), rng), details=details)

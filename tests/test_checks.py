@@ -69,7 +69,20 @@ def test_a_metrics_fault_is_named(arguments, value, message, check):
     assert message in printed
 
 
-@pytest.mark.parametrize("name", ["kl", "mmd", "sbc", "coverage", "lml_error", "true_log_prob"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "kl",
+        "mmd",
+        "sbc",
+        "coverage",
+        "lml_error",
+        "true_log_prob",
+        "elpd",
+        "mean_lml_error",
+        "bayes_factor_error",
+    ],
+)
 def test_shipped_metrics_pass(name):
     assert main(["check", "metric", name]) == 0
 

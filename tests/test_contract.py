@@ -13,10 +13,16 @@ def failures(task, num_pairs):
     return {name for name, result in check_task(task, num_pairs).items() if "FAILED" in result}
 
 
-@pytest.mark.parametrize("num_pairs", [20, pytest.param(200, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("name", available("task"))
-def test_shipped_tasks_pass(name, num_pairs):
-    assert failures(load_task(name), num_pairs) == set()
+@pytest.mark.parametrize(
+    ("name", "num_pairs"),
+    [
+        *((name, 20) for name in available("task") if name != "covid"),  # slow in single calls
+        *(pytest.param(name, 200, marks=pytest.mark.slow) for name in available("task")),
+    ],
+)
+def test_shipped_tasks_pass(name, num_pairs, image_folder):
+    settings = {"folder": image_folder} if name == "fashion_mnist" else {}
+    assert failures(load_task(name, **settings), num_pairs) == set()
 
 
 @pytest.mark.parametrize("task", [Failing(), Counts(), Positive()])

@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from sbibench.plugins import find
-from toy_tasks import Failing, Points, fitted
+from toy_tasks import Failing, Points, Trials, fitted
 
 
-@pytest.mark.parametrize("task", [Failing(), Points()], ids=["vector", "set"])
+@pytest.mark.parametrize("task", [Failing(), Points(), Trials()], ids=["vector", "set", "varying"])
 @pytest.mark.parametrize("method", ["npe", "nle", "nre", "snpe", "jana", "fmpe", "histogram"])
 def test_losses_stay_on_the_device(method, task, rng, monkeypatch):
     trained = []

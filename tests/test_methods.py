@@ -3,11 +3,11 @@ import pytest
 import torch
 
 from sbibench.arrays import stream
-from sbibench.errors import InferenceError
-from sbibench.harness import Fitted
+from sbibench.errors import InferenceError, InputError
+from sbibench.harness import Fitted, fit_method
 from sbibench.method import Posterior, Problem, Simulations
-from sbibench.methods.jana import squared_mmd
-from sbibench.methods.npe_sc import finite_variance
+from sbibench.methods._consistency import Consistency, finite_variance
+from sbibench.neural.discrepancy import squared_mmd
 from sbibench.plugins import load_task
 from toy_tasks import (
     Binary,
@@ -23,14 +23,15 @@ from toy_tasks import (
     fitted,
 )
 
+NO_REFERENCE = np.empty((0, 1))
 NEURAL = ["npe", "nle", "nre", "snpe", "snle", "jana", "npe_sc"]
 
 
-@pytest.mark.parametrize("method", [*NEURAL, "npe_is", "snre", "tsnpe", "fmpe"])
+@pytest.mark.parametrize("method", [*NEURAL, "npe_is", "snre", "tsnpe", "fmpe", "snpla"])
 def test_a_conjugate_posterior_and_its_evidence(method, rng):
     task = Conjugate()
     fit = fitted(method, task, 3000, rng, task.x_o, effort=0.4)
-    inputs = fit.for_observation(task.x_o, None, 5000, rng).values
+    inputs = fit.for_observation(task.x_o, NO_REFERENCE, 5000, rng).values
     standard = (inputs["draws"] - task.posterior_mean) / task.posterior_sd
     assert standard.mean(0) == pytest.approx([0, 0], abs=0.2)
     assert np.cov(standard.T) == pytest.approx(np.eye(2), abs=0.25)
@@ -43,7 +44,7 @@ def test_a_conjugate_posterior_and_its_evidence(method, rng):
 
 
 @pytest.mark.parametrize(
-    "method", ["rej_abc", "smc_abc", "histogram", "prior", "exact", "fmpe", *NEURAL]
+    "method", ["rej_abc", "smc_abc", "histogram", "linear", "prior", "exact", "fmpe", *NEURAL]
 )
 def test_densities_integrate_to_one_in_the_tasks_units(method, rng):
     task, x_o = load_task("bump_hunt"), np.round(50 / np.sqrt(np.linspace(0.1, 1, 50)))
@@ -75,6 +76,7 @@ def test_densities_integrate_to_one_in_the_tasks_units(method, rng):
         ("fmpe", Points()),
         ("histogram", Points()),
         ("jana", Counts()),
+        ("jana_sc", Failing()),
         ("npe", Points()),
         ("npe", ConstantColumn()),
     ],
@@ -83,7 +85,7 @@ def test_densities_integrate_to_one_in_the_tasks_units(method, rng):
 def test_awkward_data_keeps_the_true_measure(method, task, rng):
     mean, sd, log_evidence = task.answer(task.x_o)
     fit = fitted(method, task, 5000, rng, task.x_o, effort=0.3)
-    inputs = fit.for_observation(task.x_o, None, 4000, rng).values
+    inputs = fit.for_observation(task.x_o, NO_REFERENCE, 4000, rng).values
     assert inputs["draws"].mean() == pytest.approx(mean, abs=0.25 * sd)
     assert inputs["draws"].std() == pytest.approx(sd, rel=0.2)
     if method not in ("nre", "histogram"):
@@ -170,7 +172,7 @@ def test_a_density_cannot_spoil_the_draws(rng):
 
     posterior = Posterior(np.ones((10, 1)), log_prob=in_place)
     with pytest.raises(InferenceError, match="shape"):
-        answering(posterior, rng).for_observation(Counts.x_o, None, 10, rng)
+        answering(posterior, rng).for_observation(Counts.x_o, NO_REFERENCE, 10, rng)
     assert (posterior.draws == 1).all()
 
 
@@ -192,3 +194,29 @@ def test_janas_penalty_sees_summaries_that_are_not_standard_normal(rng):
     normal, other = torch.as_tensor(rng.normal(size=(2, 500, 3)), dtype=torch.float32)
     assert squared_mmd(other, normal) < 0.05
     assert min(squared_mmd(other + 1, normal), squared_mmd(3 * other, normal)) > 0.5
+
+
+def test_the_consistency_weight_follows_its_schedule(rng):
+    problem = Problem(Counts(), Simulations.from_prior(Counts(), 1, rng), rng)
+    step, linear = (
+        Consistency(problem, 10, 4, 0.5, kind, "prior", True) for kind in ("step", "linear")
+    )
+    assert [step.weight_at(share) for share in (0.4, 0.5, 1)] == [0, 4, 4]
+    assert [linear.weight_at(share) for share in (0.4, 0.75, 1)] == [0, 2, 4]
+    with pytest.raises(InputError, match="warm_up"):
+        Consistency(problem, 10, 4, 1.0, "step", "prior", True)
+
+
+@pytest.mark.parametrize("settings", [{}, {"proposal": "prior"}, {"warm_up": 0.6}], ids=str)
+def test_self_consistency_teaches_what_few_simulations_cannot(settings, rng):
+    """The posterior has two modes, so the linear start is of no help."""
+    task = load_task("bimodal_mixture")
+    simulations, pairs = Simulations.from_prior(task, 100, rng), task.successful_pairs(100, rng)
+
+    def loss(method, **settings):
+        fit = fit_method(method, task, simulations, rng, width=32, effort=0.4, **settings)
+        return -np.mean(
+            [fit.posterior(x, 1, rng).log_prob(t[None]) for t, x in zip(*pairs, strict=True)]
+        )
+
+    assert loss("npe_sc", **settings) < loss("npe") - 0.3

@@ -5,7 +5,7 @@ import pytest
 
 from projects import write
 from sbibench import batches
-from sbibench.config import PRESETS, complete, read_config
+from sbibench.config import PRESETS, complete, overridden, read_config
 from sbibench.errors import InputError
 from sbibench.plan import Plan
 from sbibench.plugins import available
@@ -60,6 +60,10 @@ def test_configs_as_people_type_them():
         ({"observation_files": {"slcp": "missing.csv"}}, "missing.csv does not exist"),
         ({"variants": {"wide": {"method": "npe", "widht": 1}}}, "setting of npe 'widht'.*width"),
         ({"variants": {"npe": {"method": "nle"}}}, "a name that no method has"),
+        ({"grids": [{"budgets": 5}]}, "budgets.*from 100 to"),
+        ({"grids": [{"out": "elsewhere"}]}, "Unknown key of a grid 'out'"),
+        ({"rivals": {"two_moons": "slcp"}}, "must be among the tasks"),
+        ({"study": "nope"}, "Unknown study 'nope'"),
         ({"variants": {"a b": {"method": "nle"}}}, "variants"),
     ],
 )
@@ -71,7 +75,7 @@ def test_bad_configs_name_the_cause_and_the_choices(config, message):
 def test_growing_a_grid_reuses_what_is_there():
     small = outputs(methods="npe", metrics="c2st", budgets=1000, tasks="slcp")
     assert small < outputs(methods="npe,nle", metrics="c2st,sbc", seeds="0,1", tasks="sir,slcp")
-    assert kinds(outputs(metrics=list(available("metric"))) - outputs()) == {"score"}
+    assert kinds(outputs(metrics=list(available("metric"))) - outputs()) == {"score", "truths"}
 
 
 def test_amortized_methods_fit_once_and_share_their_simulations():
@@ -150,4 +154,34 @@ def test_each_batch_finds_its_jobs(max_single_fits, monkeypatch):
     assert pooled == ({1} if max_single_fits else {2})
     for batch in schedule.batches.values():
         order = json.loads(shlex.split(schedule.command(batch))[-1])
-        assert set(order["outputs"]) <= Plan(order["config"]).jobs.keys()
+        assert (
+            set(order["outputs"])
+            <= Plan(order["config"], set(map(tuple, order["cells"]))).jobs.keys()
+        )
+
+
+def test_grids_add_up_and_options_reach_them_all():
+    config = {
+        "tasks": "slcp",
+        "metrics": "mmd",
+        "observations": 1,
+        "budgets": 100,
+        "full": {"seeds": "0,1"},
+    }
+    config["grids"] = [
+        {"methods": "npe"},
+        {"methods": "npe,nle", "budgets": "100,200", "full": {"budgets": 900}},
+    ]
+
+    def cells(**options):
+        return [
+            (row.method, row.budget, row.seed)
+            for row in Plan(complete(overridden(config, options))).rows
+        ]
+
+    assert cells() == [("npe", 100, 0), ("npe", 200, 0), ("nle", 100, 0), ("nle", 200, 0)]
+    assert {cell[1:] for cell in cells(size="full")} == {(100, 0), (100, 1), (900, 0), (900, 1)}
+    assert cells(size="full", budgets=300, seeds=7) == [("npe", 300, 7), ("nle", 300, 7)]
+    config["grids"][1]["num_draws"] = 500
+    with pytest.raises(InputError, match="10,000 draws, another with 500"):
+        cells()

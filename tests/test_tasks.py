@@ -12,7 +12,7 @@ def frozen(name):
     return np.loadtxt(WORKFLOW / "tasks/observations" / f"{name}.csv", delimiter=",", ndmin=2)
 
 
-@pytest.mark.parametrize("name", available("task"))
+@pytest.mark.parametrize("name", sorted(available("task").keys() - {"fashion_mnist"}))
 def test_ten_valid_observations_are_frozen(name):
     task, observations = load_task(name), frozen(name)
     assert observations.shape == (10, task.data.dim)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import sbibench.api as sb
 from projects import TINY, run, scores, stamps
 from sbibench.config import complete
 from sbibench.errors import InferenceError
@@ -17,7 +18,7 @@ from sbibench.jobs import log_file
 from sbibench.jobs.__main__ import main as run_batch
 from sbibench.plan import Plan
 from sbibench.report.figures import figures
-from sbibench.report.results import Results
+from sbibench.report.results import read_run
 from sbibench.scaffold import write_example
 
 CONFIG = {
@@ -56,7 +57,7 @@ def test_from_simulators_to_a_leaderboard(tmp_path):
         ["exact", 0],
     ]
 
-    results = Results(Plan(complete(CONFIG)), folder / "results/grid")
+    results = read_run(folder / "results/grid")
     drawn = dict(figures(results))
     plotted = {line.get_label(): line.get_ydata()[0] for line in drawn["budget/mmd"].axes[0].lines}
     assert plotted == pytest.approx(
@@ -64,7 +65,17 @@ def test_from_simulators_to_a_leaderboard(tmp_path):
     )
     assert [len(axes.lines) for axes in drawn["posterior/two_moons-100"].axes] == [2, 2, 2]
     assert [len(axes.lines) for axes in drawn["calibration/two_moons-sbc"].axes] == [2, 2]
-    assert len(list((folder / "results/grid/figures").rglob("*.png"))) == len(drawn) == 5
+    assert len(list((folder / "results/grid/figures").rglob("*.png"))) == len(drawn) == 7
+
+    assert [line.get_label() for line in drawn["evidence/two_moons"].axes[0].lines[:2]] == [
+        "npe",
+        "snle",
+    ]
+
+    saved = sb.load(folder / "results/grid" / runs.file[0], sb.load_task("two_moons"))
+    arrays = results.arrays(next(results.rows(method="npe", metric="mmd")))
+    log_prob = sb.sample(saved, arrays["x_o"], 1).log_prob(arrays["reference"])
+    np.testing.assert_array_equal(log_prob, arrays["reference_log_prob"])
 
     before = stamps(folder)
     shutil.rmtree(folder / "results/grid/.snakemake")
@@ -122,7 +133,15 @@ def test_data_edited_during_a_run_is_not_stored_as_the_old(tmp_path, monkeypatch
     plan = Plan(complete({"tasks": "two_moons", "observation_files": {"two_moons": "x.csv"}}))
     (tmp_path / "x.csv").write_text("-0.3,0.4")
     output = next(path for path in plan.jobs if "/file_x" in path)
-    run_batch({"config": plan.config, "outputs": [output], "mark": "tried"}, [])
+    run_batch(
+        {
+            "config": plan.config,
+            "cells": [plan.jobs[output].cell],
+            "outputs": [output],
+            "mark": "tried",
+        },
+        [],
+    )
     assert "changed after the run had started" in log_file(output).read_text()
     with pytest.raises(InferenceError, match="changed after"):
         run_batch({"config": plan.config, "output": plan.report}, [])

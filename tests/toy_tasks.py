@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from scipy.stats import cauchy, norm, poisson
+from scipy.stats import cauchy, multivariate_normal, norm, poisson
 
 from sbibench import priors
 from sbibench.arrays import log_normal
@@ -153,3 +153,47 @@ class Distracted(OneParameter):
     def log_likelihood(self, theta, x):
         noise = norm.logpdf(np.delete(x, 1, axis=1)).sum(1)
         return norm.logpdf(x[:, 1], theta[:, 0] + x[:, 0], 0.3) + noise
+
+
+class Trials(OneParameter):
+    """A set that may be far smaller than the simulated ones."""
+
+    data, x_o = Data((12, 1), structure="set", min_points=2), np.linspace(0.5, 3, 12)
+
+    def simulate(self, theta, rng):
+        return rng.normal(theta, 1, (len(theta), 12))
+
+    def simulate_misspecified(self, theta, severity, rng):
+        return rng.normal(theta, 1 + 2 * severity, (len(theta), 12))
+
+    def log_likelihood(self, theta, x):
+        return log_normal(x, theta, 1.0).sum(1)
+
+
+class Autoregression(OneParameter):
+    """θ shows only in how each step follows from the last."""
+
+    data, x_o = Data((20, 1), structure="series"), 1.5 * np.sin(np.arange(20) / 1.2)
+
+    def simulate(self, theta, rng):
+        x = rng.standard_normal((len(theta), 20))
+        for step in range(1, 20):
+            x[:, step] += (theta[:, 0] - 2) / 2.5 * x[:, step - 1]
+        return x
+
+    def log_likelihood(self, theta, x):
+        return log_normal(x, (theta - 2) / 2.5 * np.pad(x, [(0, 0), (1, 0)])[:, :-1], 1.0).sum(1)
+
+
+class Picture(OneParameter):
+    """A spot of the brightness θ, under noise that all pixels share in part."""
+
+    SPOT = np.exp(-((np.arange(5) - 2.0)[:, None] ** 2 + (np.arange(4) - 1) ** 2) / 2).ravel()
+    NOISE = multivariate_normal(np.zeros(20), 0.5 * np.eye(20) + 0.5)
+    data, x_o = Data((5, 4), structure="image"), 2 * SPOT + 0.7 * np.cos(np.arange(20))
+
+    def simulate(self, theta, rng):
+        return theta * self.SPOT + self.NOISE.rvs(len(theta), rng)
+
+    def log_likelihood(self, theta, x):
+        return np.atleast_1d(self.NOISE.logpdf(x - theta * self.SPOT))

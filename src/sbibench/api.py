@@ -147,7 +147,8 @@ def calibration(
     """SBC, or `joint` SBC on surrogate data: the `value`, `p_value`, `curves` and `band`."""
     theta, x = fitted.task.successful_pairs(_count(num_pairs), rng := stream("calibration", seed))
     x = fitted.joint.simulate(theta, rng) if joint else x
-    return rank_test(with_truth(theta, fitted.draws_for(x, _count(num_draws), rng)), rng)
+    draws = np.stack([fitted.posterior(row, _count(num_draws), rng).draws for row in x])
+    return rank_test(with_truth(theta, draws), rng)
 
 
 def out_of_simulation(fitted: Fitted, *data_sets: ArrayLike, seed: int = 0) -> Score:

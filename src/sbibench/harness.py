@@ -24,7 +24,6 @@ from sbibench.method import (
     Simulations,
 )
 from sbibench.plugins import Plugin, find
-from sbibench.progress import progress
 from sbibench.samples import MAX_PARAMETERS, checked_draws, equally_weighted
 from sbibench.task import Task
 
@@ -103,10 +102,6 @@ class Fitted:
             log_prob=_guarded(posterior.log_prob),
             log_likelihood=_guarded(posterior.log_likelihood),
         )
-
-    def draws_for(self, x: Array, num_draws: int, rng: Rng) -> Array:
-        """(n, dim_x) → (n, num_draws, dim_theta)."""
-        return np.stack([self.posterior(row, num_draws, rng).draws for row in progress(x, "draws")])
 
     @property
     def joint(self) -> JointModel:

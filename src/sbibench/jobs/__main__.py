@@ -8,7 +8,6 @@ import importlib
 import json
 import os
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -42,26 +41,30 @@ def _attempt(job: Job, config: dict[str, Any], command: list[str]) -> None:
     output, spec = job.output, job.spec | {"output": job.output, "command": command}
     _discard_scores(output)
     # Imported here, so that the jobs of a batch pay for it once.
-    run = importlib.import_module(f"sbibench.jobs.{spec['kind']}").run
+    importlib.import_module(f"sbibench.jobs.{spec['kind']}")
     if spec.get("loads_task"):
         importlib.import_module("sbibench.saved_fits")
     os.environ[LABEL_VARIABLE] = _label(output)
     # What the log says if this process is killed too.
     _write_log(output, Failure("it was killed, as by a cluster's limits or pre-emption", ""))
-    failure = supervised(partial(_work, run, spec), time_limit(config, job), config["memory_mb"])
+    failure = supervised(partial(_in_child, spec), time_limit(config, job), config["memory_mb"])
     if failure or not Path(output).exists():
         _record_failure(output, failure or Failure("it exited without a result", ""))
     else:
         log_file(output).unlink(missing_ok=True)
 
 
-def _work(run: Callable[[Spec], Record], spec: Spec) -> None:
+def _in_child(spec: Spec) -> None:
     if spec["kind"] == "fit":  # its imports are done, and its garbage may hold large arrays
         gc.freeze()
         gc.set_threshold(700)
+    compute(spec)
+
+
+def compute(spec: Spec) -> None:
     _check_unchanged(spec)
     try:
-        record = run(spec)
+        record = importlib.import_module(f"sbibench.jobs.{spec['kind']}").run(spec)
     except NotApplicable as error:
         record = Record(facts={"not_applicable": str(error)})
     # Again, since a method may read its files or import its helpers late.

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from sbibench.arrays import Array
 from sbibench.data import Data
 from sbibench.neural.linear import ridge_regression
-from sbibench.neural.networks import linear_layer, random_subset, residual_network, zeroed
+from sbibench.neural.networks import linear_layer, residual_network, zeroed
 
 MANY_POINTS = 32  # beyond this, the network per point is most of a step's cost
 MAX_POSITIONS = 50  # that the convolutions hand to the dense layers
@@ -26,18 +26,24 @@ class DeepSet(nn.Module):
         self.data, inner = data, width // 2 if data.num_points > MANY_POINTS else width
         self.per_point = nn.Sequential(residual_network(data.point_dim, inner, 1), nn.SiLU())
         # The largest value of a feature tells where the points end, which a mean hardly does.
-        self.pooled = nn.Linear(2 * inner + 1, width) if data.min_points else None
+        self.pooled = nn.Linear(2 * inner, width) if data.min_points else None
+        self.of_size = nn.Linear(1, width, bias=False) if data.min_points else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
-        points, data = x.unflatten(-1, (-1, self.data.point_dim)), self.data
-        if self.training and data.min_points:
-            size = int(torch.randint(data.min_points, data.num_points + 1, ()))
-            points = points[..., random_subset(data.num_points, size, x.device), :]
-        features = self.per_point(points)
+        data = self.data
+        features = self.per_point(x.unflatten(-1, (-1, data.point_dim)))  # (n, points, inner)
         if self.pooled is None:
-            return features.mean(-2)
-        log_size = torch.full_like(x[..., :1], math.log(points.shape[-2] / data.num_points))
-        return self.pooled(torch.cat([features.mean(-2), features.max(-2).values, log_size], -1))
+            return features.mean(1)
+        kept = features.new_ones(features.shape[:2])
+        if self.training and data.min_points:
+            sizes = torch.randint(data.min_points, data.num_points + 1, (len(x), 1))
+            kept = (torch.rand(kept.shape).argsort(1) < sizes).to(kept)
+        size = kept.sum(1, keepdim=True)
+        mean = (kept[:, None] @ features)[:, 0] / size
+        largest = (features * kept[..., None]).max(1).values
+        return self.pooled(torch.cat([mean, largest], 1)) + self.of_size(
+            (size / data.num_points).log()
+        )
 
 
 class Convolutions(nn.Module):

@@ -18,6 +18,7 @@ from sbibench.method import Problem
 from sbibench.progress import progress
 from sbibench.source import digest
 
+STEPS, BATCH_SIZE = 1500, 128  # at 1,000 rows
 LEARNING_RATE = 1e-2
 MAX_GRADIENT_NORM = 2.0
 WARM_UP_STEPS = 50
@@ -88,7 +89,7 @@ def _descend(
     """The best checkpoint of the first steps, and the best of all."""
     held_out = np.arange(len(data[0])) % VALIDATION_STRIDE == 0
     growth = (len(held_out) / 1000) ** 0.3
-    num_steps, batch_size = math.ceil(1500 * growth * effort), round(128 * growth)
+    num_steps, batch_size = math.ceil(STEPS * growth * effort), round(BATCH_SIZE * growth)
     num_vector_steps = min(VECTOR_STEPS, num_steps // 3)
     check_every = math.ceil(num_steps / NUM_CHECKS / effort)
     validation_rows = torch.as_tensor(rng.permutation(np.flatnonzero(held_out)))

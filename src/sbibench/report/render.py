@@ -122,7 +122,7 @@ def latex_document(paragraph: str, tables: Sequence[Table], notes: Sequence[str]
         r"\documentclass{article}",
         r"\usepackage[a4paper,margin=2cm]{geometry}",
         r"\usepackage[T1]{fontenc}",
-        r"\usepackage{times,amssymb,booktabs,graphicx}",
+        r"\usepackage{amssymb,booktabs,graphicx}",
         r"\begin{document}",
         r"\sloppy\section*{Protocol}", latex_text(paragraph),
         r"\begin{itemize}", *(rf"\item {latex_text(note)}" for note in notes), r"\end{itemize}",

@@ -138,7 +138,7 @@ def _read(path: Path, columns: list[str], numbers: dict[str, Any]) -> pd.DataFra
     try:
         table = pd.read_csv(
             path, dtype=dict.fromkeys([*columns, "note"], str) | numbers, keep_default_na=False,
-            na_values=dict.fromkeys(numbers, ""), float_precision="round_trip",
+            na_values=dict.fromkeys(numbers, ""),
         )  # fmt: skip
     except (ValueError, TypeError) as error:
         raise InputError(

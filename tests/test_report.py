@@ -1,0 +1,267 @@
+"""Intervals, rankings and formats, on scores whose truth is known."""
+
+import csv
+import itertools
+import json
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from sbibench.arrays import stream
+from sbibench.cli import main
+from sbibench.errors import InputError
+from sbibench.report import intervals, leaderboard, write_merged
+from sbibench.report.figures import figures
+from sbibench.report.results import CELL, read_run
+from sbibench.report.style import method_styles
+
+TRAITS = {
+    "snle": {"amortized": False},
+    "exact": {"control": True},
+    "npe_sc": {"uses_likelihood": True},
+}
+
+
+def write_run(folder, means, tasks=("slcp",), seeds=3, observations=10, metric="c2st", edit=None):
+    """Observations differ far more than methods do, as they really do."""
+    rows = [
+        [
+            task,
+            method,
+            1000,
+            seed,
+            str(k),
+            metric,
+            mean + 0.02 * k + stream(task, method, seed, k).normal(0, 0.002),
+            "ok",
+            "",
+        ]
+        for task, (method, mean), seed in itertools.product(tasks, means.items(), range(seeds))
+        for k in range(1, observations + 1)
+    ]
+    scores = pd.DataFrame(rows, columns=[*CELL, "metric", "value", "status", "note"])
+    runs = scores.drop_duplicates(CELL[:4])[CELL].assign(
+        observation="", status="ok", file="", train_seconds=2
+    )
+    entry = {"settings": {}, "version": "1"}
+    known = {str(k): ["sbibm", f"digest {k}"] for k in range(1, observations + 1)}
+    manifest = {
+        "format": 1,
+        "study": None,
+        "tasks": {
+            t: entry | {"name": t, "observations": known, "protocols": {metric: "10,000 draws"}}
+            for t in tasks
+        },
+        "methods": {m: entry | {"name": m, "amortized": True} | TRAITS.get(m, {}) for m in means},
+        "metrics": {metric: entry | {"name": metric, "ideal": 0.5}},
+    }
+    if edit:
+        edit(scores, manifest)
+    (folder / "tables").mkdir(parents=True)
+    scores.to_csv(folder / "scores.csv", index=False)
+    runs.to_csv(folder / "runs.csv", index=False)
+    (folder / "tables/manifest.json").write_text(json.dumps(manifest))
+    return folder
+
+
+@pytest.mark.parametrize(("of_seeds", "of_observations"), [(1, 0.1), (0.1, 1), (0.7, 0.7)])
+def test_intervals_cover_whichever_noise_dominates(of_seeds, of_observations, rng):
+    values = rng.normal(0, of_seeds, (4000, 3, 1)) + rng.normal(0, of_observations, (4000, 1, 10))
+    values += rng.normal(0, 0.2, values.shape)
+    covered = np.abs(intervals.mean(values)) <= intervals.margin(values, np.ones(4000, bool))
+    assert 0.94 < covered.mean() < 0.99
+    # Taking the thirty scores for thirty runs would not do.
+    assert (
+        np.abs(values.mean((1, 2))) <= 2.05 * stats.sem(values.reshape(4000, -1), axis=1)
+    ).mean() < 0.8
+
+
+@given(st.integers(1, 4), st.integers(1, 4), st.booleans())
+def test_an_interval_needs_three_fits(seeds, observations, amortized):
+    values = stream(seeds, observations).normal(size=(1, seeds, observations))
+    fits = seeds * (1 if amortized else observations)
+    assert (intervals.margin(values, np.array([amortized])) > 0) == (fits >= 3)
+
+
+def test_bold_comes_from_a_paired_comparison(tmp_path):
+    means = {"nle": 0.6, "npe": 0.6, "nre": 0.62, "npe_sc": 0.5, "exact": 0.4}
+    summary = read_run(write_run(tmp_path / "a", means)).summary.set_index("method")
+    assert summary.margin["nre"] > 0.04  # so the intervals overlap
+    assert summary.best[summary.best].index.tolist() == ["nle", "npe"]
+    assert not read_run(write_run(tmp_path / "b", means, seeds=1)).summary.best.any()
+
+
+def test_failing_on_hard_cases_gains_nothing(tmp_path):
+    def fail(scores, manifest):
+        hard = (scores.method == "nle") & (scores.task == "sir") & (scores.observation == "10")
+        scores.loc[hard, ["value", "status"]] = np.nan, "failed"
+
+    results = read_run(
+        write_run(tmp_path, {"nle": 0.5, "npe": 0.6, "nre": 0.7}, ("slcp", "sir"), edit=fail)
+    )
+    ranks, _, sir = (
+        [[entry.text for entry in row[:2]] for row in table.rows]
+        for table in leaderboard.tables(results)
+    )
+    assert ranks == [["npe", "1.50"], ["nle", "2.00"], ["nre", "2.50"]]
+    assert sir[-1] == ["nle", "failed 3 of 30"]
+    axes = dict(figures(results))["budget/c2st"].axes[1]
+    assert [text.get_text() for text in axes.texts] == ["failed or infinite: nle"]
+
+
+def test_methods_are_compared_on_the_observations_that_they_share(tmp_path):
+    runs = [
+        write_run(tmp_path / "a", {"npe": 0.55}),
+        write_run(tmp_path / "b", {"snle": 0.6}, seeds=1, observations=3),
+    ]
+    write_merged(runs, tmp_path / "out", [], brief=True)
+    summary = pd.read_csv(tmp_path / "out/tables/summary.csv")
+    assert summary[["method", "observations", "best"]].values.tolist() == [
+        ["npe", 3, True],
+        ["snle", 3, False],
+        ["npe", 10, False],
+    ]
+    assert summary["mean"].tolist() == pytest.approx([0.59, 0.64, 0.66], abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "message"),
+    [
+        ("tasks slcp version", "2", "task slcp differs in its version"),
+        ("tasks slcp observations", {"1": ["own", "digest 1"]}, "own observations in one"),
+        ("tasks slcp observations", {"1": ["sbibm", "other"]}, "other data as its observation 1"),
+        ("tasks slcp protocols", {"c2st": "500 draws"}, "another protocol of c2st"),
+        ("metrics c2st version", "2", "metric c2st differs"),
+        ("methods npe settings", {"width": 8}, "method npe differs in its settings"),
+    ],
+)
+def test_rows_that_do_not_compare_are_refused(path, value, message, tmp_path):
+    kind, label, key = path.split()
+    other = write_run(
+        tmp_path / "b", {"npe": 0.6}, edit=lambda _, m: m[kind][label].update({key: value})
+    )
+    with pytest.raises(InputError, match=message):
+        write_merged([write_run(tmp_path / "a", {"npe": 0.6}), other], tmp_path / "out", [], False)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_run_without_a_manifest_opens_alone(tmp_path):
+    old = write_run(tmp_path / "old", {"npe": 0.6, "gone": 0.7, "exact": 0.4})
+    (old / "tables/manifest.json").unlink()
+    config = {
+        "tasks": ["slcp"],
+        "methods": ["npe", "gone", "exact"],
+        "metrics": ["c2st"],
+        "variants": {},
+    }
+    (old / "tables/config.json").write_text(json.dumps(config))
+    write_merged([old], tmp_path / "out", [], brief=True)
+    assert (tmp_path / "out/scores.csv").read_text() == (old / "scores.csv").read_text()
+    assert "*exact †*" in (tmp_path / "out/tables/leaderboard.md").read_text()
+    with pytest.raises(InputError, match="no recorded version"):
+        write_merged([old, write_run(tmp_path / "new", {"nle": 0.6})], tmp_path / "out", [], True)
+
+
+def test_a_report_replaces_only_its_own_files(tmp_path, capsys):
+    run, out = write_run(tmp_path / "run", {"npe": 0.6}), tmp_path / "out"
+    assert (
+        main(
+            [
+                "report",
+                str(write_run(tmp_path / "sir", {"npe": 0.6}, ["sir"])),
+                "--out",
+                str(out),
+                "--brief",
+            ]
+        )
+        == 0
+    )
+    (out / "tables/mine.tex").write_text("mine")
+    assert main(["report", str(run), "--out", str(out), "--brief"]) == 0
+    assert [path.name for path in sorted(out.glob("tables/**/*.tex"))] == [
+        "mine.tex",
+        "report.tex",
+        "slcp-1000.tex",
+    ]
+    assert "papamakarios" in (out / "tables/references.bib").read_text().lower()
+    assert "Hermans" not in (out / "tables/references.bib").read_text()
+    for taken in (run, tmp_path / "sir"):
+        assert main(["report", str(run), "--out", str(taken)]) == 2
+    assert "not from a report" in capsys.readouterr().err
+
+
+def test_published_results_stand_only_beside_their_own_metric(tmp_path):
+    lines = [f"slcp;10³;{k};SMC-ABC;0,9{k}" for k in (1, 2, 3)] + ["sir;10³;1;NPE;0,7"]
+    (file := tmp_path / "paper.csv").write_text(
+        "\n".join(["Results", "task;num_simulations;num_observation;algorithm;C2ST", *lines])
+    )
+    run = write_run(tmp_path / "a", {"npe": 0.6}, observations=2, metric="c2st_sbibm")
+    write_merged([run], tmp_path / "out", [file], brief=True)
+    summary = read_run(tmp_path / "out").summary.set_index("method")
+    assert summary["mean"].to_dict() == pytest.approx(
+        {"npe": 0.63, "smc_abc_2021": 0.915}, abs=0.003
+    )
+    with pytest.raises(InputError, match="compare only with c2st_sbibm"):
+        write_merged([write_run(tmp_path / "b", {"npe": 0.6})], tmp_path / "out", [file], True)
+
+
+def test_twenty_methods_are_all_drawn_and_keep_their_styles(tmp_path):
+    means = {name: 0.5 + k / 100 for k, name in enumerate(["npe", "snle", *"abcdefghijklmnopqr"])}
+    results = read_run(write_run(tmp_path, means))
+    for figure in dict(figures(results)).values():
+        lines = {line.get_label(): line for line in figure.axes[0].lines}
+        drawn = {name: line.get_ydata()[0] - 0.11 for name, line in lines.items()}
+        assert drawn == pytest.approx(means, abs=0.002)
+        assert len({(line.get_color(), line.get_marker()) for line in lines.values()}) == 20
+        assert lines["npe"].get_color() == method_styles({"npe": {}})["npe"]["color"]
+        assert [text.get_text() for text in figure.legends[0].get_texts()] == list(means)
+
+
+NAMES = ["=cmd|'/c calc'!A1", "a_b 5% & <script>x</script>", r"[\input{x}] $a^$ #~", "*bold* θ₁ 中"]
+
+
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory):
+    def annotate(scores, manifest):
+        scores["note"] = "=1+1"
+
+    folder = tmp_path_factory.mktemp("awkward")
+    run = write_run(
+        folder / "run", dict.fromkeys(NAMES, 0.6), ("../up", "5% & more"), edit=annotate
+    )
+    write_merged([run], folder / "out", [], brief=False)
+    assert {path.name for path in folder.iterdir()} == {"run", "out"}
+    return folder / "out"
+
+
+def test_names_and_notes_stay_text(awkward):
+    for path in awkward.rglob("*.csv"):
+        cells = itertools.chain.from_iterable(csv.reader(path.read_text().splitlines()))
+        assert not [cell for cell in cells if cell.startswith("=")]
+    assert list(read_run(awkward).scores.method.unique()) == NAMES
+    page = (awkward / "index.html").read_text()
+    assert page.count("<script>") == 1
+    assert "&lt;script&gt;" in page
+    assert not re.findall(r'(?:src|href)="(?!data:|#)', page)
+    rows = [
+        line
+        for line in (awkward / "tables/leaderboard.md").read_text().splitlines()
+        if "calc" in line and line[0] == "|"
+    ]
+    assert [len(re.findall(r"(?<!\\)\|", row)) for row in rows] == [3, 5, 5]
+    assert r"\input{x}" not in "".join(path.read_text() for path in awkward.rglob("*.tex"))
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_compiles_and_fits_the_page(awkward):
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "report.tex"]
+    result = subprocess.run(command, cwd=awkward / "tables", capture_output=True, errors="replace")
+    assert result.returncode == 0, result.stdout
+    assert "Overfull" not in result.stdout

@@ -1,0 +1,86 @@
+"""Each study's preset and report, on real fits of a few steps."""
+
+import importlib
+from pathlib import Path
+
+import pytest
+
+from sbibench import out_of_simulation
+from sbibench.config import complete, overridden, preset_file, read_config
+from sbibench.folders import WORKFLOW
+from sbibench.jobs.__main__ import compute
+from sbibench.metrics import detection_power, surrogate_distance
+from sbibench.neural import trainer
+from sbibench.plan import Plan
+from sbibench.plugins import available
+from sbibench.report.collect import collect
+from sbibench.report.results import read_run
+from sbibench.report.table import Table
+
+TINY = {
+    "seeds": 0,
+    "budgets": 100,
+    "observations": 1,
+    "num_draws": 100,
+    "num_test_pairs": 8,
+    "num_test_draws": 10,
+}
+FEW_TRIALS = {"task": "drift_diffusion", "num_trials": 4, "min_trials": 3}
+SMALLER = {
+    "evidence": {
+        "variants": {"a": FEW_TRIALS, "b": FEW_TRIALS | {"unbiased": True}},
+        "tasks": "a,b",
+        "rivals": {"a": "b", "b": "a"},
+        "num_test_pairs": 2,
+    },
+    "covid": {"variants": {"short": {"task": "covid", "num_days": 10}}, "tasks": "short"},
+    "misspecification": {"tasks": "gaussian_linear"},
+    "physics": {"tasks": "projectile"},
+}
+
+
+@pytest.mark.parametrize("name", available("study"))
+def test_a_study_gives_all_that_is_committed_of_it(name, tmp_path, monkeypatch, image_folder):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(trainer, "STEPS", 12)
+    monkeypatch.setattr(out_of_simulation, "NUM_REFERENCE", 50)
+    monkeypatch.setattr(surrogate_distance, "NUM_RUNS", 50)
+    monkeypatch.setattr(detection_power, "NUM_SOLVED", 2)
+    preset, options = read_config(preset_file(name)), TINY | SMALLER.get(name, {})
+    assert len(Plan(complete(preset | {"size": "full"})).rows) >= len(Plan(complete(preset)).rows)
+    if name == "jana":
+        preset["grids"][1]["tasks"] = preset["grids"][2]["tasks"] = "two_moons"
+    if name == "denoising":
+        options |= {
+            "variants": {"boxes": {"task": "fashion_mnist", "folder": str(image_folder)}},
+            "tasks": "boxes",
+        }
+    plan = Plan(complete(overridden(preset, options)))
+    for output, job in plan.jobs.items():
+        compute(job.spec | {"output": output})
+    results = collect(plan, Path())
+    assert not results.has_failures
+
+    outputs = list(importlib.import_module(f"sbibench.studies.{name}").report(results))
+    tables = [output for output in outputs if isinstance(output, Table)]
+    figures = dict(output for output in outputs if not isinstance(output, Table))
+    assert all(table.rows for table in tables)
+    assert all(any(axes.has_data() for axes in figure.axes) for figure in figures.values())
+    made = {f"{table.name}.csv" for table in tables} | {f"{key}.png" for key in figures}
+    committed = {path.name for path in (WORKFLOW / "results/studies" / name / "study").iterdir()}
+    assert committed - made <= {"README.md", "posteriors-bump_hunt.png"}
+
+
+@pytest.mark.parametrize("name", available("study"))
+def test_committed_results_belong_to_todays_tasks_and_metrics(name, tmp_path):
+    """If this fails, a task or a metric has changed, and the study must be run again."""
+    committed = read_run(WORKFLOW / "results/studies" / name)
+    current = collect(Plan(complete(read_config(preset_file(name)))), tmp_path)
+    assert not committed.has_failures
+    for kind in ("tasks", "metrics"):
+        for label, entry in current.manifest[kind].items():
+            assert entry | {"observations": {}} == committed.manifest[kind][label] | {
+                "observations": {}
+            }
+    cell = ["task", "method", "budget", "seed", "observation", "metric"]
+    assert len(current.scores[cell].merge(committed.scores[cell])) == len(current.scores)
