@@ -17,6 +17,7 @@ import pandas as pd
 
 from sbibench.arrays import stream
 from sbibench.metrics.c2st_sbibm import fold_accuracies
+from sbibench.report.lueckmann import read_published
 from sbibench.storage import load
 
 CELL = ["task", "method", "budget", "observation"]
@@ -28,15 +29,8 @@ def cells(folder):
         fit = load(folder / run.file)
         for name in filter(str.isdigit, fit.facts["notes"]):
             (path,) = (folder / "arrays/reference" / run.task).glob(f"{name}.*.npz")
-            cell = run.task, run.method, int(run.budget), int(name)
+            cell = run.task, run.method, int(run.budget), name
             yield cell, fit.part(name)["draws"], load(path).arrays["reference"]
-
-
-def published(paths):
-    table = pd.concat(map(pd.read_csv, paths))
-    table["budget"] = table.num_simulations.map({"10³": 1000, "10⁴": 10_000, "10⁵": 100_000})
-    table = table.assign(method=table.algorithm.str.lower(), observation=table.num_observation)
-    return table.groupby(CELL).C2ST.last()
 
 
 def main():
@@ -51,13 +45,15 @@ def main():
         for fold in range(5):
             kept = arguments.run / "folds" / "-".join(map(str, [*cell, fold]))
             if fold < arguments.folds and not kept.exists():
-                value = fold_accuracies(draws, reference, stream(*cell), slice(fold, fold + 1))
+                value = fold_accuracies(
+                    draws, reference, stream(*cell[:3], int(cell[3])), slice(fold, fold + 1)
+                )
                 kept.parent.mkdir(exist_ok=True)
                 kept.write_text(json.dumps(value.item()))
             accuracies += [json.loads(kept.read_text())] if kept.exists() else []
         ours[cell] = {"ours": np.mean(accuracies), "folds": len(accuracies)}
     table = pd.DataFrame(ours).T.rename_axis(CELL)
-    table["published"] = published(arguments.published)
+    table["published"] = read_published(arguments.published).set_index(CELL).value
     means = table.groupby(["method", "budget"], sort=False).mean(skipna=False)
     means["excess lower by"] = 1 - (means.ours - 0.5) / (means.published - 0.5)
     show(means.reset_index(), "keys", ".3f")

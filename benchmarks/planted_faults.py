@@ -13,7 +13,7 @@ from scipy.stats import multivariate_normal
 from sbibench import priors
 from sbibench.arrays import stream
 from sbibench.harness import Fitted
-from sbibench.method import Posterior
+from sbibench.method import Posterior, Problem, Simulations
 from sbibench.plugins import available
 from sbibench.task import Data, Task
 
@@ -21,6 +21,11 @@ NOISE = 0.04 * np.array([[1, 0.8], [0.8, 1]])
 COVARIANCE = np.linalg.inv(np.eye(2) + np.linalg.inv(NOISE))
 GAIN = COVARIANCE @ np.linalg.inv(NOISE)
 NUM_REPEATS = 10
+METRICS = [
+    "c2st", "c2st_sbibm", "contraction", "coverage", "distinct_share", "is_efficiency", "kl",
+    "lml_error", "lml_width", "mmd", "predictive_distance", "sbc", "sbc_data", "tarp",
+    "total_variation", "true_log_prob", "wasserstein",
+]  # fmt: skip
 
 
 def mirrored(points, mean, covariance, share=0.5):
@@ -65,7 +70,8 @@ FAULTS = {
 
 def scores(infer, rng):
     task, x_o = Mirror(), np.array([1.0, -0.5])
-    fit, reference = Fitted(task, None, infer, 0.0), posterior()(x_o, 10_000, rng)
+    problem = Problem(task, Simulations.from_prior(task, 1, stream()), stream())
+    fit, reference = Fitted(task, problem, infer, 0.0), posterior()(x_o, 10_000, rng)
     theta, x = task.successful_pairs(200, rng)
     pairs = [fit.for_test_pair(*pair, 100, rng).values for pair in zip(x, theta, strict=True)]
     inputs = {
@@ -80,13 +86,14 @@ def scores(infer, rng):
     return {
         name: metric.load()(**{key: inputs[key] for key in metric.input_names})
         for name, metric in available("metric").items()
+        if name in METRICS
     }
 
 
 exact = [scores(posterior(), stream("exact", repeat)) for repeat in range(NUM_REPEATS)]
 faulty = [scores(infer, stream(name)) for name, infer in FAULTS.items()]
 rows = []
-for name in available("metric"):
+for name in METRICS:
     values = [run[name].value for run in exact]
     mean, sd = np.mean(values), np.std(values, ddof=1)
     rows.append([f"`{name}`", f"{mean:z.4f} ± {sd:.4f}"])

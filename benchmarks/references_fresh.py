@@ -80,7 +80,8 @@ def examine(name, count):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", nargs="*", default=available("task"))
+    with_reference = sorted(available("task").keys() - {"covid", "fashion_mnist"})
+    parser.add_argument("tasks", nargs="*", default=with_reference)
     parser.add_argument("--count", type=int, default=100)
     arguments = parser.parse_args()
     headers = "fresh", "hard", "disagree", "oracle vague", "median gap", "median (s)", "worst (s)"
