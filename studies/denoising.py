@@ -10,13 +10,15 @@ from sbibench.report.style import panels
 from sbibench.report.summary import number
 from sbibench.report.table import Table
 
-from ._shared import Outputs, first_rows, spread, with_details
+from ._shared import Outputs, first_rows, select, spread, with_details
 
 NUM_SHOWN = 8
 
 
 def report(results: Results) -> Outputs:
-    frame = spread(results.summary, ["method", "budget"], "metric")
+    frame = spread(
+        select(results, panel=results.summary.panel[:1].tolist()), ["method", "budget"], "metric"
+    )
     for row, details in with_details(results, "joint_sbc", seed=results.scores.seed.min()):
         errors = details["calibration_errors"]
         frame.loc[(row.method, row.budget), "joint calibration_error"] = number(errors.mean())

@@ -26,6 +26,7 @@ def report(results: Results) -> Outputs:
                 "quantity": QUANTITIES[row.metric],
                 "data and model": row.task,
                 "method": row.method,
+                "budget": row.budget,
                 "seed": row.seed,
                 "R²": f"{details['r_squared']:.4f}",
                 "mean absolute error": f"{row.value:.2f}",
@@ -39,7 +40,7 @@ def report(results: Results) -> Outputs:
     caption = (
         "Errors are in nats. A Bayes factor favours the model that made the data over the other."
     )
-    yield from Table.of_rows("agreement", "Against exact values", caption, rows, 4)
+    yield from Table.of_rows("agreement", "Against exact values", caption, rows, 5)
     frame = spread(results.summary, ["panel", "method", "budget"], "metric")
     yield Table.of("scores", "All scores", "✗: the calibration test rejects at 5%.", frame)
 

@@ -25,7 +25,7 @@ TESTS = ["sbc", "joint_sbc"]
 
 
 def report(results: Results) -> Outputs:
-    accuracy = select(results, task=["wide_moons"], metric=["mmd_jana", "c2st"])
+    accuracy = select(results, panel=["wide_moons"], metric=["mmd_jana", "c2st"])
     for metric, cells in accuracy.groupby("metric", sort=False):
         frame = spread(cells, ["method"], "budget")
         frame = frame.join(PUBLISHED.map("{:.3f}".format)) if metric == "mmd_jana" else frame
@@ -33,7 +33,8 @@ def report(results: Results) -> Outputs:
         yield Table.of(metric, f"{metric} on the wide two moons", caption, frame)
     if len(accuracy):
         yield "accuracy", against_budget(results, accuracy)
-        if figure := posteriors(results, first_rows(results, [accuracy.metric.iloc[0]])):
+        own = [r for r in first_rows(results, [accuracy.metric.iloc[0]]) if r.task == "wide_moons"]
+        if figure := posteriors(results, own):
             yield "posteriors", figure
     if len(tests := select(results, metric=TESTS)):
         caption = "The largest gap of the ranks' ECDF; ✗ the test rejects at 5%."

@@ -19,20 +19,22 @@ def report(results: Results) -> Outputs:
         results.rows(metric="false_alarm_rate"), columns=["index", *results.scores]
     )
     rows = []
-    for (task, method), own in alarms.groupby(["task", "method"], sort=False):
+    for (task, method, budget), own in alarms.groupby(["task", "method", "budget"], sort=False):
         num_pairs = len(results.arrays(next(own.itertuples()))["test_x"])
         error = np.sqrt(LEVEL * (1 - LEVEL) * (1 / num_pairs + 1 / NUM_NULL) / len(own))
         rows.append(
             {
                 "task": task,
                 "method": method,
+                "budget": int(budget),
+                "seeds": _of_all(results, len(own)),
                 "data sets": num_pairs * len(own),
                 "false alarms": f"{own.value.mean():.1%}",
                 "standard error": f"{error:.1%}",
             }
         )
     caption = "The level is 5%. The standard error covers the test pairs and the null distribution."
-    yield from Table.of_rows("false_alarms", "False alarms", caption, rows, 2)
+    yield from Table.of_rows("false_alarms", "False alarms", caption, rows, 3)
 
     runs: dict[tuple[str, str, int], list[dict[str, np.ndarray]]] = {}
     for row, details in with_details(results, "detection_power"):
@@ -41,7 +43,7 @@ def report(results: Results) -> Outputs:
         return
     figure, grid = panels(len(runs), (3.8, 3.0), sharey=True)
     rows = []
-    for axes, ((task, method, _), seeds) in zip(grid, runs.items(), strict=True):
+    for axes, ((task, method, budget), seeds) in zip(grid, runs.items(), strict=True):
         severities = seeds[0]["severities"]
         for colour, name in zip(
             COLOURS, (name for name in CURVES if name in seeds[0]), strict=False
@@ -54,7 +56,16 @@ def report(results: Results) -> Outputs:
             means = {
                 f"{s:.1f}": f"{v:.2f}" for s, v in zip(severities, values.mean(0), strict=True)
             }
-            rows.append({"task": task, "method": method, "severity": CURVES[name], **means})
+            rows.append(
+                {
+                    "task": task,
+                    "method": method,
+                    "budget": budget,
+                    "seeds": _of_all(results, len(seeds)),
+                    "severity": CURVES[name],
+                    **means,
+                }
+            )
         axes.axhline(LEVEL, color=GREY, linestyle=":")
         axes.set(title=f"{method} on {task}", xlabel="severity", ylim=(0, 1.03))
     figure.legend(
@@ -64,5 +75,10 @@ def report(results: Results) -> Outputs:
         "Means over seeds. The distance is from the assumed model's exact posterior for the same "
         "data."
     )
-    yield from Table.of_rows("power", "Power and error, by severity", caption, rows, 3)
+    yield from Table.of_rows("power", "Power and error, by severity", caption, rows, 5)
     yield "power", figure
+
+
+def _of_all(results: Results, num_seeds: int) -> str:
+    """So that a seed that failed does not vanish."""
+    return f"{num_seeds} of {results.scores.seed.nunique()}"

@@ -40,6 +40,10 @@ def parse_case_counts(text: str, num_days: int) -> Array | None:
     for channel, values in zip(CHANNELS, counts.T, strict=True):
         if (values < 0).mean() > 0.1:
             raise InputError(f"its {channel} fall on {(values < 0).sum()} days. Is it in order?")
+        if -values.min() > np.quantile(values, 0.9):  # no correction, but a gap filled with 0
+            raise InputError(
+                f"its {channel} fall by {-values.min():,.0f} on day {values.argmin() + 1}."
+            )
         if num_negative := (values < 0).sum():  # agencies correct their totals
             message = "Took %d negative daily count(s) of %s as 0."
             logging.getLogger(__name__).warning(message, num_negative, channel)
@@ -70,6 +74,7 @@ def _column(names: list[str], channel: str) -> tuple[int, bool]:
     own = [k for k, name in enumerate(names) if re.search(CHANNELS[channel], name)]
     if channel == "cases":  # as in "recovered cases"
         own = [k for k in own if not re.search("recover|death|dead|fatal|active", names[k])]
+    own = [k for k in own if not (re.search(DAILY, names[k]) and re.search(CUMULATIVE, names[k]))]
     for kind in (DAILY, CUMULATIVE):
         if len(found := [k for k in own if re.search(kind, names[k])]) == 1:
             return found[0], kind == DAILY
@@ -95,11 +100,13 @@ def _counts(rows: list[Row], column: int) -> Array:
 
 def _by_date(names: list[str], rows: list[Row]) -> list[Row]:
     """Any reading of the dates that gives consecutive days is the right one."""
-    column = next(
-        (k for k, name in enumerate(names) if re.search(r"\bdat(e|um)|^day$", name)), None
-    )
-    if column is None:
+    dated = [k for k, field in enumerate(rows[0][1]) if re.match(r"\d+[-./]\w+[-./]\d", field)]
+    dated += [
+        k for k, name in enumerate(names) if re.search(r"(?<!up)dat(e|um)|^(day|time)$", name)
+    ]
+    if not dated:
         return rows
+    column = dated[0]
     fields = [re.split("[ t]", _field(row, column))[0] for row in rows]
     for pattern in [*DATE_FORMATS, None]:
         with suppress(ValueError):

@@ -20,13 +20,17 @@ PRIORS = {
 
 
 class DriftDiffusion(Task):
-    def __init__(self, num_trials: int = 100, min_trials: int = 50, unbiased: bool = False) -> None:
+    def __init__(
+        self, num_trials: int = 100, min_trials: int | None = None, unbiased: bool = False
+    ) -> None:
         self.parameter_names = tuple(PRIORS)[: 3 if unbiased else 4]
         self.prior = Marginals([
             truncnorm((low - mean) / sd, (high - mean) / sd, mean, sd)
             for mean, sd, low, high in map(PRIORS.__getitem__, self.parameter_names)
         ])  # fmt: skip
-        self.data = Data((num_trials, 1), structure="set", min_points=min_trials)
+        self.data = Data(
+            (num_trials, 1), structure="set", min_points=min_trials or max(1, num_trials // 2)
+        )
 
     def simulate(self, theta: Array, rng: Rng) -> Array:
         return _wiener.trials(_with_start(theta), self.data.num_points, rng)

@@ -17,7 +17,7 @@ from sbibench.method import JointModel, Posterior, Problem, Simulations
 from sbibench.out_of_simulation import OutOfSimulationTest
 from sbibench.predictive import exact_loo
 from sbibench.ranks import calibration_errors
-from toy_tasks import Conjugate, Failing, Trials
+from toy_tasks import Decades, Failing, Trials
 
 
 class NormalTrials(Trials):
@@ -94,8 +94,8 @@ def test_uniform_ranks_have_no_calibration_error(num_draws, seed):
 
 @pytest.mark.parametrize(("size", "num_values"), [(1, 12), (3, 4)])
 def test_the_out_of_simulation_test_keeps_its_level_and_has_power(size, num_values, rng):
-    task = NormalTrials()
-    test = OutOfSimulationTest(task, exact().joint.summarise, rng, size, num_values)
+    task, summarise = NormalTrials(), exact().joint.summarise
+    test = OutOfSimulationTest(task, lambda x: 1e4 * summarise(x), rng, size, num_values)
     theta, x = task.successful_pairs(1000 * size, rng)
     assert (test.p_values(x[:, :num_values]) <= 0.05).mean() == pytest.approx(0.05, abs=0.03)
     wrong = task.simulate_misspecified(theta[: 100 * size], 1, rng)[:, :num_values]
@@ -132,8 +132,8 @@ def test_a_saved_fit_answers_as_the_original(method, tmp_path):
     loaded = sb.load(tmp_path / "fit.npz", Failing())
     assert sb.evidence(loaded, task.x_o)[0] == sb.evidence(fit, task.x_o)[0]
     np.testing.assert_array_equal(*(sb.sample(each, task.x_o, 50).draws for each in (loaded, fit)))
-    with pytest.raises(InputError, match="other dimensions"):
-        sb.load(tmp_path / "fit.npz", Conjugate())
+    with pytest.raises(InputError, match="fitted to Failing"):
+        sb.load(tmp_path / "fit.npz", Decades())
     task.prior = priors.uniform([0.0], [5.0])
     with pytest.raises(InputError, match="belong to another task"):
         sb.load(tmp_path / "fit.npz", task)
@@ -145,5 +145,8 @@ def test_what_does_not_apply_says_why():
         sb.surrogate(plain, [0.0])
     with pytest.raises(NotApplicable, match="one point fewer"):
         sb.loo(exact(), [1.0, 2.0])
+    distracted = sb.load_task("slcp_distractors")
+    with pytest.raises(NotApplicable):
+        sb.evidence(sb.fit("prior", distracted, 1), sb.simulate(distracted, 1)[1])
     with pytest.raises(NotApplicable, match="no misspecified"):
         sb.simulate(Failing(), 3, severity=0.5)

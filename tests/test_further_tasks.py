@@ -95,6 +95,7 @@ def read(tmp_path, table, title="", **options):
         (lambda t: t.iloc[:, :4], {"sep": ";", "date_format": "%d.%m.%Y"}),
         (lambda t: t.iloc[1:, [6, 0, 5, 4]], {"title": "Cases, recoveries, deaths\n\n"}),
         (lambda t: t[::-1].rename(columns=str.upper), {"sep": "\t", "date_format": "%m/%d/%y"}),
+        (lambda t: t.iloc[:0:-1, [0, 4, 5, 6]].rename(columns={"date": "reported"}), {}),
         (lambda t: t.iloc[1:, 4:], {"header": False}),
     ],
 )
@@ -106,6 +107,7 @@ def test_case_counts_as_agencies_publish_them(change, options, tmp_path):
     ("change", "message"),
     [
         (lambda t: t.drop(index=2), "consecutive days"),
+        (lambda t: t.iloc[1:, :4].add_suffix("_new"), "daily or cumulative"),
         (lambda t: t[:-1], "num_days: 3"),
         (lambda t: t.iloc[1:, 1:4].rename(columns=lambda name: name[4:]), "daily or cumulative"),
         (lambda t: t.iloc[::-1, 1:4], "in order"),

@@ -7,6 +7,7 @@ from sbibench.errors import InferenceError
 from sbibench.method import Problem, Simulations
 from sbibench.neural.density import ConditionalDensity
 from sbibench.neural.likelihood import LikelihoodNetwork
+from sbibench.neural.networks import zeroed
 from sbibench.neural.screening import noise_columns
 from sbibench.neural.trainer import train
 from sbibench.transforms import BOX
@@ -112,3 +113,13 @@ def test_divergence_is_an_error(problem):
     line = nn.Linear(1, 1)
     with pytest.raises(InferenceError, match="diverged"):
         train(problem, line, lambda x: line(x)[:, 0] * np.nan, (torch.randn(100, 1),))
+
+
+def test_a_late_penalty_is_in_the_kept_weights_even_if_it_harms_the_loss(problem):
+    line, x = zeroed(nn.Linear(1, 1)), torch.zeros(300, 1)
+
+    def penalty(share_done, x):
+        return (line.bias - 1).square().sum() * (share_done >= 0.5)
+
+    train(problem, line, lambda x: line(x)[:, 0].square(), (x,), 1.0, penalty, upset_at=0.5)
+    assert line.bias.item() == pytest.approx(0.5, abs=0.05)

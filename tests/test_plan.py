@@ -182,6 +182,8 @@ def test_grids_add_up_and_options_reach_them_all():
     assert cells() == [("npe", 100, 0), ("npe", 200, 0), ("nle", 100, 0), ("nle", 200, 0)]
     assert {cell[1:] for cell in cells(size="full")} == {(100, 0), (100, 1), (900, 0), (900, 1)}
     assert cells(size="full", budgets=300, seeds=7) == [("npe", 300, 7), ("nle", 300, 7)]
+    with pytest.raises(InputError, match="that the first lacks"):
+        Plan(complete(config | {"grids": [{}, {"metrics": "sbc"}]}))
     config["grids"][1]["num_draws"] = 500
     with pytest.raises(InputError, match="10,000 draws, another with 500"):
         cells()

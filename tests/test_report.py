@@ -16,10 +16,10 @@ from scipy import stats
 
 from sbibench.arrays import stream
 from sbibench.cli import main
-from sbibench.errors import InputError
+from sbibench.errors import InferenceError, InputError
 from sbibench.report import intervals, leaderboard, write_merged
 from sbibench.report.figures import figures
-from sbibench.report.results import CELL, read_run
+from sbibench.report.results import CELL, merged, read_run
 from sbibench.report.style import method_styles
 
 TRAITS = {
@@ -265,3 +265,29 @@ def test_the_latex_compiles_and_fits_the_page(awkward):
     result = subprocess.run(command, cwd=awkward / "tables", capture_output=True, errors="replace")
     assert result.returncode == 0, result.stdout
     assert "Overfull" not in result.stdout
+
+
+def test_each_metric_has_its_own_shared_observations(tmp_path):
+    runs = [
+        write_run(tmp_path / "a", {"npe": 0.5, "nle": 0.5}, metric="mmd"),
+        write_run(tmp_path / "b", {"npe": 0.55}),
+        write_run(tmp_path / "c", {"nle": 0.6}, observations=3),
+    ]
+    summary = merged(list(map(read_run, runs))).summary
+    assert summary.method[summary.best & (summary.metric == "c2st")].tolist() == ["npe"]
+
+
+def test_seeds_that_lack_observations_give_no_interval(tmp_path):
+    runs = (
+        write_run(tmp_path / "a", {"npe": 0.6}, seeds=1),
+        write_run(tmp_path / "b", {"npe": 0.6}, observations=2),
+    )
+    assert merged(list(map(read_run, runs))).summary.margin.isna().all()
+
+
+def test_a_studys_fault_costs_no_leaderboard(tmp_path):
+    run = write_run(tmp_path / "run", {"npe": 0.6}, edit=lambda _, m: m.update(study="gone"))
+    (run / "arrays").mkdir()
+    with pytest.raises(InferenceError, match="study failed"):
+        write_merged([run], tmp_path / "out", [], brief=True)
+    assert "npe" in (tmp_path / "out/tables/leaderboard.md").read_text()

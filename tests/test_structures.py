@@ -1,9 +1,11 @@
 """Networks for sets of varying size, series and images, against exact answers."""
 
+import itertools
+
 import numpy as np
 import pytest
 import torch
-from scipy.stats import multivariate_normal
+from scipy.stats import multivariate_normal, uniform
 
 import sbibench.api as sb
 from sbibench.errors import InputError, NotApplicable
@@ -11,7 +13,8 @@ from sbibench.method import Problem, Simulations
 from sbibench.neural.history import History
 from sbibench.neural.image import ImageDensity
 from sbibench.neural.likelihood import LikelihoodNetwork
-from sbibench.other_priors import ImagePrior
+from sbibench.neural.summaries import DeepSet
+from sbibench.other_priors import ImagePrior, Marginals
 from sbibench.task import Data, Task
 from sbibench.user_files import read_observation
 from toy_tasks import Autoregression, Binary, Counts, Distracted, Picture, Positive, Trials, fitted
@@ -126,3 +129,25 @@ def test_an_image_as_the_parameter_needs_no_prior_density(rng):
     for method in ("nle", "npe_sc", "snpe"):
         with pytest.raises(NotApplicable, match="no density"):
             fitted(method, task, 100, rng, x_o)
+
+
+def test_a_training_subset_is_pooled_as_a_set_of_that_size_is():
+    network, points = DeepSet(Data((3, 1), structure="set", min_points=1), 16), torch.randn(3)
+    subsets = [list(rows) for size in (1, 2, 3) for rows in itertools.combinations(range(3), size)]
+    trained = network(points.expand(200, 3))
+    served = torch.cat([network.eval()(points[None, rows]) for rows in subsets])
+    distance, nearest = (trained[:, None] - served).norm(dim=2).min(1)
+    assert distance.max() < 1e-5
+    assert len(nearest.unique()) == len(subsets)
+
+
+def test_sequential_proposals_keep_to_a_restricted_prior(rng):
+    class Ordered(Task):
+        prior = Marginals([uniform(0, 1)] * 2, lambda theta: theta[..., 0] < theta[..., 1])
+
+        def simulate(self, theta, rng):
+            assert (theta[:, 0] < theta[:, 1]).all()
+            return rng.normal(theta, 0.2)
+
+    fit = fitted("snpe", Ordered(), 200, rng, np.array([0.6, 0.5]), num_rounds=2, effort=0.05)
+    assert fit.costs["simulations"] == 200

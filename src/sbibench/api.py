@@ -49,7 +49,10 @@ def simulate(task: Task, size: float, seed: int = 0, severity: float = 0) -> tup
     """
     if not 0 <= severity <= 1:
         raise InputError(f"A severity lies between 0 and 1, unlike {severity}.")
-    theta, x = task.simulate_from_prior(_count(size), rng := stream("simulate", seed))
+    # A task with a finite supply of parameters holds some of them out.
+    holds_out = type(task).successful_pairs is not Task.successful_pairs
+    source = task.successful_pairs if holds_out else task.simulate_from_prior
+    theta, x = source(_count(size), rng := stream("simulate", seed))
     return theta, task.simulate_misspecified(theta.copy(), severity, rng) if severity else x
 
 

@@ -118,12 +118,12 @@ def _run(arguments: argparse.Namespace) -> int:
 
     source = arguments.config or preset_file(arguments.preset or DEFAULT_PRESET)
     options = {key: value for key in RUN_OPTIONS if (value := getattr(arguments, key)) is not None}
-    config = complete(overridden({"out": f"results/{source.stem}"} | read_config(source), options))
+    given = overridden({"out": f"results/{source.stem}"} | read_config(source), options)
     if arguments.x_o:
-        tasks = {task for grid in grids(config) for task in grid["tasks"]}
-        config = complete(
-            config | {"observation_files": dict.fromkeys(sorted(tasks), arguments.x_o)}
-        )
+        parts = grids(complete(overridden(given, {"observations": 1})))  # which may be empty
+        tasks = sorted({task for grid in parts for task in grid["tasks"]})
+        given["observation_files"] = dict.fromkeys(tasks, arguments.x_o)
+    config = complete(given)
     # In the output folder, where a cluster's nodes can read it. Snakemake's log lands there too.
     file = Path(config["out"], ".snakemake", f"config.{digest(config)}.json")
     with atomically(file) as partial:

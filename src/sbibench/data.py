@@ -32,7 +32,7 @@ class Data:
     def __post_init__(self) -> None:
         if self.structure not in ("vector", *_AXES):
             raise InputError(f"A structure is vector, {', '.join(_AXES)}; not {self.structure!r}.")
-        if self.structure in ("series", "image") and len(self.shape) != 2:
+        if self.structure in _AXES and len(self.shape) != 2:
             raise InputError(f"The shape must be ({_AXES[self.structure]}), not {self.shape}.")
         if self.min_points is not None and not (
             self.structure == "set" and 1 <= self.min_points <= self.num_points

@@ -75,8 +75,7 @@ class Fitted:
             raise InputError(
                 "This method was fitted to another observation, and holds only for that."
             )
-        if len(x_o) != self.task.data.dim and not self.problem.any_set_size:
-            raise InputError(f"The method takes only sets of {self.task.data.num_points} points.")
+        self.problem.check_size(x_o)
         start = time.perf_counter()
         with _seeded_globals(rng, self.problem.device):
             posterior = self.infer(x_o.copy(), num_draws, rng)
@@ -243,8 +242,8 @@ def evidence_of(task: Task, x_o: Array, posterior: Posterior) -> Inputs:
         inputs.values["evidence_terms"] = terms = joint - posterior.log_prob(draws)
         inputs.notes["evidence_terms"] = LEARNED_LIKELIHOOD if learned else TRUE_LIKELIHOOD
         estimate, estimator = np.median(terms), f"median of ℓ; {inputs.notes['evidence_terms']}"
-    if task.no_learned_evidence and TRUE_LIKELIHOOD not in estimator:
-        inputs.lack(task.no_learned_evidence, "log_evidence")
+    if reason := task.no_evidence if TRUE_LIKELIHOOD in estimator else task.no_learned_evidence:
+        inputs.lack(reason, "log_evidence")
     else:
         inputs.values["log_evidence"], inputs.notes["log_evidence"] = float(estimate), estimator
     return inputs

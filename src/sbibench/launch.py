@@ -22,6 +22,7 @@ from sbibench.jobs import (
     FIGURE_LIST,
     LEADERBOARD,
     PAGE,
+    REPORT_NAMES,
     RUNS,
     SCORES,
     SCRATCH,
@@ -79,7 +80,7 @@ def use_conda_if_needed(workflow: Any) -> None:
 
 def claim_folder() -> None:
     """Exits if the working folder has files of the report's names that no run wrote."""
-    taken = [name for name in (*TABLES, PAGE, "figures") if Path(name).exists()]
+    taken = [name for name in REPORT_NAMES if Path(name).exists()]
     if taken and not (FIGURE_LIST.exists() or _is_our_config(Path(CONFIG))):
         sys.exit(
             f"sbibench: {Path.cwd()} holds {', '.join(taken)}, but not from a run. "
@@ -162,6 +163,8 @@ def report_failures(plan: Plan) -> None:
         write_run(collect(plan, Path()), plan.config)
     except OSError as error:
         sys.exit(f"sbibench: cannot write the report to {Path.cwd()}: {error.strerror}.")
+    except BenchmarkError as error:
+        print(f"sbibench: {error}", file=sys.stderr)
     print_summary()
     print(
         "There are failures; scores.csv gives the reasons. The same command retries those that "

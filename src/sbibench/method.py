@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from sbibench.arrays import Array, Rng, succeeded
-from sbibench.errors import InferenceError
+from sbibench.errors import InferenceError, InputError
 
 if TYPE_CHECKING:  # a task imports torch, which the report does without
     from sbibench.task import Task
@@ -109,6 +109,12 @@ class Problem:
         self.simulator_seconds = 0.0  # spent in `simulate`, so during the fit
         self._task, self._shared, self._x_o, self._num_shared = task, shared, x_o, 0
         self._uses_likelihood, self._control = uses_likelihood, control
+        if x_o is not None:
+            self.check_size(x_o)
+
+    def check_size(self, x_o: Array) -> None:
+        if len(x_o) != self.data.dim and not self.any_set_size:
+            raise InputError(f"The method takes only sets of {self.data.num_points} points.")
 
     @property
     def x_o(self) -> Array:

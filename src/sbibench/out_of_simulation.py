@@ -9,8 +9,9 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from sbibench.arrays import Array, Rng
+from sbibench.arrays import Array, Rng, spread
 from sbibench.neural.discrepancy import mean_kernel
+from sbibench.neural.networks import as_tensor
 from sbibench.task import Task
 
 NUM_REFERENCE, NUM_NULL = 1000, 999
@@ -28,9 +29,13 @@ class OutOfSimulationTest:
         size: int = 1,
         num_values: int | None = None,
     ) -> None:
-        self.summarise, self.size = summarise, size
+        self.size = size
         x = task.successful_pairs(NUM_REFERENCE + NUM_NULL * size, rng)[1][:, :num_values]
-        self.reference = torch.as_tensor(summarise(x[:NUM_REFERENCE])).float()
+        # Standardised, since the kernel sees nothing in summaries of another scale.
+        reference = summarise(x[:NUM_REFERENCE])
+        centre, scale = reference.mean(0), spread(reference)
+        self.summarise = lambda x: as_tensor((summarise(x) - centre) / scale)
+        self.reference = as_tensor((reference - centre) / scale)
         self.within_reference = mean_kernel(self.reference, self.reference)
         self.null = self.statistics(x[NUM_REFERENCE:])
 
@@ -38,7 +43,7 @@ class OutOfSimulationTest:
         """(k·size, dim_x) → (k,)."""
         squared = [
             mean_kernel(part, part) + self.within_reference - 2 * mean_kernel(part, self.reference)
-            for part in torch.as_tensor(self.summarise(x)).float().split(self.size)
+            for part in self.summarise(x).split(self.size)
         ]
         return torch.stack(squared).double().clamp(0).sqrt().numpy()
 

@@ -18,6 +18,7 @@ from sbibench.jobs import OF_FITS, OF_RIVALS, TEST_PAIRS, TRUTHS
 from sbibench.source import content_digest, digest, fingerprint
 
 CHANGED = "Its code or data changed after the run had started. Run again."
+FEWER_PAIRS = "for sequential methods"  # in a protocol, keeps them from competing
 Cell = tuple[str, str, int, int]  # task, method, budget and seed
 
 
@@ -65,7 +66,12 @@ class Plan:
                 *(grid[key] for key in ("tasks", "methods", "budgets", "seeds"))
             )
             for cell in cells:
-                self.grid_of.setdefault(cell, grid)
+                owner = self.grid_of.setdefault(cell, grid)
+                if any(set(grid[key]) - set(owner[key]) for key in ("metrics", "observations")):
+                    raise InputError(
+                        f"Two grids ask for {cell[1]} on {cell[0]} at {cell[2]:,} simulations, "
+                        "and the later has metrics or observations that the first lacks."
+                    )
         self.methods = list(self.choices["method"].values())
         self.declared = {
             (kind, label): choice.plugin.declared
@@ -115,7 +121,11 @@ class _CellPlanner:
         protocol = "{num_draws:,} draws"
         if over_pairs:
             protocol = "{num_test_pairs:,} test pairs of {num_test_draws:,} draws"
+            if self.grid["num_sequential_test_pairs"] not in (0, self.grid["num_test_pairs"]):
+                protocol += ", and {num_sequential_test_pairs:,} " + FEWER_PAIRS
         protocol, task = protocol.format(**self.grid), self.task.label
+        if self.plan.needs[metric] & OF_RIVALS:
+            protocol += f", against {self.grid['rivals'].get(task, 'no rival')}"
         if (first := self.plan.protocols.setdefault((task, metric), protocol)) != protocol:
             raise InputError(
                 f"One grid scores {metric} on {task} with {first}, another with {protocol}."

@@ -18,8 +18,14 @@ from sbibench.plugins import find
 from sbibench.storage import Record, load, save
 from sbibench.task import Task
 
-WEIGHTS, SIMULATIONS = "trained weights", "simulations"
+WEIGHTS, SIMULATIONS, RETRAINED = "trained weights", "simulations", "retrained"
 RUN_DEPTH = 4  # of a workflow's fit, below the run's folder
+
+
+def identity(task: Task) -> str:
+    """Its class, its data's shape, and the numbers that it holds, such as its settings."""
+    numbers = {key: float(v) for key, v in sorted(vars(task).items()) if isinstance(v, int | float)}
+    return f"{type(task).__name__}, from {task.prior.dim} to {task.data.dim} values, with {numbers}"
 
 
 def recipe_of(
@@ -42,9 +48,10 @@ def save_fit(path: Path, fitted: Fitted) -> None:
     recipe = dict(fitted.recipe)
     if not recipe:
         raise InputError("Only a fit from `fit` or `load` can be saved.")
-    record = Record(facts={"recipe": recipe})
+    simulations = recipe.pop(SIMULATIONS)
+    record = Record(facts={"recipe": recipe | {"task": identity(fitted.task)}})
     record.add_part(WEIGHTS, fitted.problem.trained)
-    record.add_part(SIMULATIONS, recipe.pop(SIMULATIONS))
+    record.add_part(SIMULATIONS, simulations)
     save(path, record)
 
 
@@ -53,22 +60,22 @@ def load_fit(path: Path, task: Task, may_train: bool = False) -> Fitted:
     record = load(path)
     if not (recipe := record.facts.get("recipe")):
         raise InputError(f"{path} holds no saved fit. A run saves only its amortized ones.")
+    if recipe["task"] != identity(task):
+        raise InputError(f"{path} was fitted to {recipe['task']}, not to {identity(task)}.")
     arrays = record.part(SIMULATIONS)
     if source := record.facts.get("inputs", {}).get(SIMULATIONS):
         arrays = load(path.absolute().parents[RUN_DEPTH] / source).arrays
     simulations = Simulations(**arrays) if arrays else None
-    if simulations and (simulations.theta.shape[1], simulations.x.shape[1]) != (
-        task.prior.dim,
-        task.data.dim,
-    ):
-        raise InputError(f"{path} was fitted to a task of other dimensions.")
     plugin, settings = find("method", recipe["name"]), dict(recipe["settings"])
-    if not may_train and "device" not in plugin.settings:
+    if "device" not in plugin.settings:
         settings.pop("device", None)  # it only matters to training
     rng = stream(*recipe["coordinates"])
     x_o = np.array(recipe["x_o"]) if recipe.get("x_o") else None
     problem = pose_problem(plugin, task, simulations, rng, x_o, settings)
     problem.trained, problem.may_train = record.part(WEIGHTS), may_train
     fitted = run_fit(task, problem, plugin.load(), rng, settings)
-    fitted.recipe = recipe | {SIMULATIONS: arrays}
+    fitted.recipe = recipe | {
+        SIMULATIONS: arrays,
+        RETRAINED: problem.trained.keys() != record.part(WEIGHTS).keys(),
+    }
     return fitted

@@ -14,6 +14,7 @@ SCORES, RUNS = "scores.csv", "runs.csv"
 LEADERBOARD, CONFIG = "tables/leaderboard.md", "tables/config.json"
 MANIFEST, PAGE = "tables/manifest.json", "index.html"
 TABLES = [SCORES, RUNS, LEADERBOARD, CONFIG]
+REPORT_NAMES = [SCORES, RUNS, PAGE, "tables", "figures", "study"]
 SCRATCH = Path("arrays/scratch")  # where external methods work
 # Marks a run's folder, and lists the further files that the last report wrote into it.
 FIGURE_LIST = Path("arrays/figures.txt")

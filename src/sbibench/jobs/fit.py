@@ -23,7 +23,7 @@ from sbibench.method import JointModel, Simulations
 from sbibench.plugins import find
 from sbibench.progress import progress
 from sbibench.samples import check_normalised
-from sbibench.saved_fits import WEIGHTS
+from sbibench.saved_fits import WEIGHTS, identity
 from sbibench.storage import Record
 
 LIBRARIES = ("sbibench", "torch", "numpy", "scipy", "zuko", "sbi")
@@ -62,7 +62,10 @@ def run(spec: Spec) -> Record:
 
     record.facts["inputs"] = spec["inputs"]
     if not spec["observation"]:
-        record.facts["recipe"] = spec["method"] | {"coordinates": ["fit", *fit.cell, None]}
+        record.facts["recipe"] = spec["method"] | {
+            "coordinates": ["fit", *fit.cell, None],
+            "task": identity(fit.task),
+        }
     parts = (part["costs"] for part in record.facts["parts"].values())
     record.facts["run"] = {
         **_total(record.facts["training"], *parts),

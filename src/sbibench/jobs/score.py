@@ -30,7 +30,8 @@ def run(spec: Spec) -> Record:
         for origin in other.facts["origins"].values()
     }
     truths = {name: inputs[name].arrays[name] for name in TRUTHS & inputs.keys()}
-    objects = _objects(spec)
+    cautions: list[str] = []
+    objects = _objects(spec, cautions)
     for name in spec["served"]:
         if name in fit.facts["failed"]:
             record.facts["scores"][name] = {"status": "failed", "note": fit.facts["failed"][name]}
@@ -59,19 +60,21 @@ def run(spec: Spec) -> Record:
         except (InferenceError, InputError) as refusal:
             record.facts["scores"][name] = {"status": "failed", "note": f"score: {refusal}"}
         else:
-            _store(record, name, score, [notes.get(need, "") for need in needs])
+            _store(record, name, score, [*(notes.get(need, "") for need in needs), *cautions])
     return record
 
 
-def _objects(spec: Spec) -> dict[str, Callable[[], Any]]:
+def _objects(spec: Spec, cautions: list[str]) -> dict[str, Callable[[], Any]]:
     """The inputs that are no arrays. They are made only when asked for, since they import torch."""
 
     @cache
     def restored(role: str, task: str) -> Any:
-        from sbibench.saved_fits import load_fit
+        from sbibench.saved_fits import RETRAINED, load_fit
 
-        # A cluster's other processor may round so that the weights no longer fit.
-        return load_fit(Path(spec["inputs"][role]), task_of(spec, task), may_train=True)
+        fit = load_fit(Path(spec["inputs"][role]), task_of(spec, task), may_train=True)
+        if fit.recipe[RETRAINED]:
+            cautions.append("trained again, since this processor rounds unlike the fit's")
+        return fit
 
     return {
         "task": cache(partial(task_of, spec)),

@@ -3,16 +3,19 @@
 import torch
 from torch import Tensor
 
-# It sums Gaussians of these variances: BayesFlow's, less the eight that are flat or zero between
-# standardised summaries.
-KERNEL_VARIANCES = torch.tensor([0.01, 0.1, 1, 5, 10, 15, 20, 25, 30, 35, 100])
+# It sums Gaussians of these variances: BayesFlow's, less those that are zero or flat between
+# standardised summaries. Many summaries lie further apart, and would drift out of its reach.
+VARIANCES = torch.tensor([0.01, 0.1, 1, 5, 10, 15, 20, 25, 30, 35, 100])
+WIDE_VARIANCES = torch.cat([VARIANCES[2:], torch.tensor([1e3, 1e4, 1e5, 1e6])])
+MANY_SUMMARIES = 30
 
 
 def mean_kernel(a: Tensor, b: Tensor) -> Tensor:
     """Over all pairs from the samples (n, dim) and (m, dim)."""
     squared = a.square().sum(1, keepdim=True) + b.square().sum(1) - 2 * a @ b.T
-    exponent = squared / (-2 * KERNEL_VARIANCES.to(a)[:, None, None])
-    return exponent.clamp(-30, 0).exp().mean() * len(KERNEL_VARIANCES)
+    variances = WIDE_VARIANCES if a.shape[1] > MANY_SUMMARIES else VARIANCES
+    exponent = squared / (-2 * variances.to(a)[:, None, None])
+    return exponent.clamp(-30, 0).exp().mean() * len(variances)
 
 
 def squared_mmd(first: Tensor, second: Tensor) -> Tensor:

@@ -40,7 +40,7 @@ class DeepSet(nn.Module):
             kept = (torch.rand(kept.shape).argsort(1) < sizes).to(kept)
         size = kept.sum(1, keepdim=True)
         mean = (kept[:, None] @ features)[:, 0] / size
-        largest = (features * kept[..., None]).max(1).values
+        largest = features.masked_fill(kept[..., None] == 0, -torch.inf).max(1).values
         return self.pooled(torch.cat([mean, largest], 1)) + self.of_size(
             (size / data.num_points).log()
         )

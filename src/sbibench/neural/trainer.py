@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -26,6 +26,7 @@ WARM_UP_STEPS = 50
 VECTOR_STEPS = 100
 NUM_CHECKS = 60
 PATIENCE = 15  # in checks
+SETTLING = 1.5  # once the steps have grown by this factor, the average has forgotten 98%
 MAX_SKIPPED_STEPS = 50
 # Every tenth row, so that a row keeps its role when later rounds append theirs.
 VALIDATION_STRIDE = 10
@@ -66,7 +67,9 @@ def train(
         simple, best = _descend(optimiser, loss, data, problem.rng, effort, penalty, upset_at)
         # The best of many checks can be luck, so it must beat the simple start by a standard error.
         gain = simple.losses - best.losses
-        by_luck = sound_start and gain.mean() < gain.std() / math.sqrt(len(gain))
+        by_luck = (
+            sound_start and upset_at is None and gain.mean() < gain.std() / math.sqrt(len(gain))
+        )
         known[key] = (simple if by_luck else best).weights.numpy(force=True)
         known[f"{key} numpy"] = np.array(json.dumps(problem.rng.bit_generator.state))
         known[f"{key} torch"] = torch.get_rng_state().numpy()
@@ -107,7 +110,10 @@ def _descend(
         optimiser.swap_in_average()
         return _Checkpoint(step, optimiser.average.clone(), losses)
 
+    first_check = SETTLING * (upset_at or 0) * num_steps
     best = simple = check(0)
+    if upset_at is not None:
+        best = replace(best, losses=best.losses + math.inf)
     batches = _batches(np.flatnonzero(~held_out), batch_size, rng)
     for step in progress(range(1, num_steps + 1), "training"):
         rows = next(batches)
@@ -118,7 +124,7 @@ def _descend(
         decay = (1 + math.cos(math.pi * step / num_steps)) / 2
         rate = LEARNING_RATE * min(step / WARM_UP_STEPS, 1) * decay
         optimiser.step(objective, rate, vectors_only=step <= num_vector_steps)
-        if (step % check_every == 0 and step >= (upset_at or 0) * num_steps) or step == num_steps:
+        if (step % check_every == 0 and step >= first_check) or step == num_steps:
             if (current := check(step)).loss < best.loss:
                 best, simple = current, current if step <= num_vector_steps else simple
             elif upset_at is None and step - best.step >= PATIENCE * check_every:

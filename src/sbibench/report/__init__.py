@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,12 +10,21 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from sbibench.errors import InputError
-from sbibench.jobs import CONFIG, FIGURE_LIST, LEADERBOARD, MANIFEST, PAGE, RUNS, SCORES
+from sbibench.errors import InferenceError, InputError, describe
+from sbibench.jobs import (
+    CONFIG,
+    FIGURE_LIST,
+    LEADERBOARD,
+    MANIFEST,
+    PAGE,
+    REPORT_NAMES,
+    RUNS,
+    SCORES,
+)
 from sbibench.report import figures, leaderboard, prose, render
 from sbibench.report.lueckmann import with_published
 from sbibench.report.results import SCORE_COLUMNS, Results, merged, read_run
-from sbibench.report.table import Table, as_text, file_name
+from sbibench.report.table import Table, file_name
 from sbibench.storage import atomically
 
 WRITTEN = ".written"  # in the folder of `sbibench report`, the list of its files
@@ -59,8 +69,7 @@ def write_merged(runs: list[Path], out: Path, published: list[Path], brief: bool
     if out.resolve() in {path.resolve() for path in runs}:
         raise InputError(f"--out must not be {out}, which the report reads.")
     ours = (out / WRITTEN).read_text("utf-8").splitlines() if (out / WRITTEN).exists() else []
-    names = (SCORES, RUNS, PAGE, "tables", "figures", "study")
-    if not ours and (taken := [name for name in names if (out / name).exists()]):
+    if not ours and (taken := [name for name in REPORT_NAMES if (out / name).exists()]):
         raise InputError(
             f"{out} holds {', '.join(taken)}, but not from a report. Choose another --out."
         )
@@ -72,10 +81,10 @@ def write_merged(runs: list[Path], out: Path, published: list[Path], brief: bool
 
 def _write(results: Results, folder: _Folder, brief: bool = False) -> None:
     """A `brief` report has the tidy tables, and the study's output or else the main figures."""
-    folder.write(SCORES, _csv(results.scores[SCORE_COLUMNS]))
-    folder.write(RUNS, _csv(results.runs.drop(columns="folder")))
+    folder.write(SCORES, render.tidy_csv(results.scores[SCORE_COLUMNS]))
+    folder.write(RUNS, render.tidy_csv(results.runs.drop(columns="folder")))
     folder.write(MANIFEST, json.dumps(results.manifest, indent=1))
-    study = list(_study(results))
+    study, fault = _study(results)
     tables = [item for item in study if isinstance(item, Table)]
     for table in tables:
         folder.write(f"study/{file_name(table.name)}.csv", render.csv(table))
@@ -90,7 +99,7 @@ def _write(results: Results, folder: _Folder, brief: bool = False) -> None:
     boards, paragraph = leaderboard.tables(results), prose.protocol(results)
     notes = leaderboard.legend(boards)
     folder.write(LEADERBOARD, render.markdown("Leaderboard", boards, notes))
-    folder.write("tables/summary.csv", _csv(results.summary.drop(columns="text")))
+    folder.write("tables/summary.csv", render.tidy_csv(results.summary.drop(columns="text")))
     folder.write("tables/protocol.md", render.markdown_text(paragraph) + "\n")
     folder.write("tables/references.bib", prose.bibliography(results))
     tables += boards
@@ -101,18 +110,17 @@ def _write(results: Results, folder: _Folder, brief: bool = False) -> None:
         images[name] = folder.save(f"figures/{name}", figure, formats)
     if not brief:
         folder.write(PAGE, render.page(paragraph, tables, notes, images))
+    if fault:
+        raise InferenceError(f"The study failed, so the report lacks it. {describe(fault)}")
 
 
-def _study(results: Results) -> Iterator[Table | tuple[str, Figure]]:
-    if results.manifest["study"] and results.has_arrays:
-        yield from importlib.import_module(f"sbibench.studies.{results.manifest['study']}").report(
-            results
-        )
-
-
-def _csv(frame: Any) -> str:
-    texts = {
-        name: column.map({value: as_text(value) for value in column.dropna().unique()})
-        for name, column in frame.select_dtypes(["object", "string"]).items()
-    }
-    return frame.assign(**texts).to_csv(index=False)
+def _study(results: Results) -> tuple[list[Table | tuple[str, Figure]], Exception | None]:
+    """A study is a plug-in, and its fault must not cost the rest of the report."""
+    if not (results.manifest["study"] and results.has_arrays):
+        return [], None
+    try:
+        module = importlib.import_module(f"sbibench.studies.{results.manifest['study']}")
+        return list(module.report(results)), None
+    except Exception as fault:
+        traceback.print_exc()
+        return [], fault

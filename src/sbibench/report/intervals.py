@@ -18,9 +18,9 @@ def mean(values: Array) -> Array:
 
 
 def num_fits(values: Array, amortized: Array) -> Array:
-    """Ten observations from one network are one fit."""
+    """Ten observations from one network are one fit, and a seed counts only if it has them all."""
     present = ~np.isnan(values)
-    return np.where(amortized, present.any(2).sum(1), present.sum((1, 2)))
+    return np.where(amortized, present.all(2).sum(1), present.sum((1, 2)))
 
 
 def margin(values: Array, amortized: Array) -> Array:
@@ -49,7 +49,7 @@ def level_with(best: int, values: Array, amortized: Array) -> Array | None:
 def _of_seeds(values: Array, amortized: Array) -> Array:
     """With few seeds, a sequential method's noise already shows across its observations."""
     by_seed = _mean(values - _mean(values, 1)[:, None], 2)
-    enough = (~np.isnan(by_seed)).sum(1) >= MIN_FITS
+    enough = (~np.isnan(values)).all(2).sum(1) >= MIN_FITS
     return np.where(
         enough, _jackknife(by_seed), np.where(num_fits(values, amortized) >= MIN_FITS, 0, np.nan)
     )

@@ -126,14 +126,15 @@ def _mean_ranks(results: Results) -> Iterator[Table]:
         )
         cells, ranks = cells[cells.panel.isin([panel for _, panel in fullest])], {}
         for metric, own in cells.groupby("metric", sort=False):
-            shared = own.pivot(index="task", columns="method", values="shortfall").dropna()
+            table = own.pivot(index="task", columns="method", values="shortfall")
+            shared = table.dropna(axis=1, thresh=2).dropna()
             if min(shared.shape) > 1:
                 ranks[f"{metric} ({len(shared)} tasks)"] = shared.rank(axis=1).mean()
         if ranks:
             frame = pd.DataFrame(ranks).sort_values(next(iter(ranks)))
             caption = (
-                "Over the tasks that all methods of a column share. 1 is best, and a failure "
-                "ranks last."
+                "Over the tasks that all methods of a column share; one with a single task is left "
+                "out. 1 is best, and a failure ranks last."
             )
             text = frame.map(lambda rank: "" if np.isnan(rank) else f"{rank:.2f}")
             yield Table.of(f"ranks-{budget}", f"Mean rank, {budget:,} simulations", caption, text)

@@ -13,6 +13,7 @@ METRIC = "c2st_sbibm"
 COLUMNS = ["task", "num_simulations", "num_observation", "algorithm", "c2st"]
 BUDGETS = {text: 10**k for k, power in enumerate("³⁴⁵", 3) for text in (f"10{power}", str(10**k))}
 SEQUENTIAL = ("smc_abc", "snpe", "snle", "snre")
+RERUN_TASK = "gaussian_mixture"  # its rows in the main file are from a faulty simulator
 MAX_BYTES = 20_000_000
 
 
@@ -95,4 +96,6 @@ def _read(path: Path) -> pd.DataFrame:
                 f"Line {start + reader.line_num} of {path} is no row of the published results "
                 f"({error})."
             ) from error
-    return pd.DataFrame(rows, columns=[*CELL, "value"])
+    table = pd.DataFrame(rows, columns=[*CELL, "value"])
+    # The rerun's file has that task alone.
+    return table if table.task.nunique() == 1 else table[table.task != RERUN_TASK]

@@ -21,10 +21,16 @@ def protocol(results: Results) -> str:
         for metric, size in task.get("protocols", {}).items():
             sizes.setdefault(size, set()).add(metric)
     budgets = _listed([f"{budget:,}" for budget in sorted(scores.budget.unique())])
-    methods, ran_on = (_listed(list(scores[kind].unique())) for kind in ("method", "task"))
+    ran = list(results.runs.method.unique())
+    methods, ran_on = _listed(ran), _listed(list(scores.task.unique()))
+    quoted = _listed([method for method in scores.method.unique() if method not in ran])
+    code = results.runs.reindex(columns=["task", "method", "code_fingerprint"]).drop_duplicates()
+    mixed = _listed(list(code.method[code.duplicated(["task", "method"])].unique()))
     sentences = [
         f"With sbibench {_listed(releases)}".strip()
         + f", we ran {methods} on {ran_on}, at {budgets} simulations.",
+        f"The rows of {quoted} are quoted from Lueckmann et al. (2021)." * bool(quoted),
+        f"The fits of {mixed} come from different states of the suite's shared code." * bool(mixed),
         (
             "Validation and failed simulations count, and methods that simulate from the prior "
             "share their simulations."

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 import jinja2
+import pandas as pd
 from pylatexenc import latexencode
 from tabulate import tabulate
 
@@ -61,6 +62,14 @@ def csv(table: Table) -> str:
         map(as_text, row) for row in rows
     )
     return text.getvalue()
+
+
+def tidy_csv(frame: pd.DataFrame) -> str:
+    texts = {
+        name: column.map({value: as_text(value) for value in column.dropna().unique()})
+        for name, column in frame.select_dtypes(["object", "string"]).items()
+    }
+    return frame.assign(**texts).to_csv(index=False)
 
 
 @cache

@@ -159,6 +159,14 @@ def merged(parts: Sequence[Results]) -> Results:
     manifest = reduce(combined, (part.manifest for part in parts))
     scores = pd.concat([part.scores for part in parts], ignore_index=True)
     runs = pd.concat([part.runs for part in parts], ignore_index=True)
+    if len(parts) > 1:
+        outcomes = scores.drop_duplicates([*CELL, "metric", "status"])
+        for row in outcomes[outcomes.duplicated([*CELL, "metric"])][:1].itertuples():
+            raise InputError(
+                f"The runs cannot share a table: {row.metric} of {row.method} on {row.task}, "
+                f"seed {row.seed}, has the status {row.status} in only one of them. Finish "
+                "that run, or leave it out."
+            )
     return Results(
         scores.drop_duplicates([*CELL, "metric"], keep="last"),
         runs.drop_duplicates(CELL, keep="last"),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from sbibench.arrays import Array
 from sbibench.method import TRUE_LIKELIHOOD
+from sbibench.plan import FEWER_PAIRS
 from sbibench.report import intervals
 from sbibench.report.manifest import Manifest
 
@@ -22,8 +23,8 @@ COLUMNS = [
 def summarise(scores: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
     """A row per panel, budget, metric and method. A cell with any score missing has no mean.
 
-    `shortfall` is lower for a better mean, and infinite after a failure, so that no method gains
-    by failing on hard cases. Only methods that `compete` are ranked, or can be `best`.
+    `shortfall` is lower for a better mean, and infinite after a failure or a gap, so that no
+    method gains by failing on hard cases. Only methods that `compete` are ranked, or can be `best`.
     """
     codes, notes = pd.factorize(scores.note)
     scores = scores.assign(
@@ -40,7 +41,7 @@ def summarise(scores: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
             ["budget", "metric"], sort=False
         ).indices.items():
             cells = _cells(
-                {name: column[index] for name, column in columns.items()}, manifest, metric
+                {name: column[index] for name, column in columns.items()}, manifest, task, metric
             )
             shared = {"panel": panel, "task": task, "budget": budget, "metric": metric}
             parts.append(
@@ -67,7 +68,7 @@ def _by_observations(
     name: str, task: str, rows: pd.DataFrame
 ) -> Iterator[tuple[str, str, pd.DataFrame]]:
     """For each set of observations that a method has, the methods that have all of it."""
-    units = rows.groupby(["method", "budget"], sort=False)
+    units = rows.groupby(["method", "budget", "metric"], sort=False)
     own = [frozenset(part) - {""} for part in units.observation.unique()]
     if len(sets := set(filter(None, own))) <= 1:
         yield name, task, rows
@@ -83,25 +84,30 @@ def _by_observations(
         )
 
 
-def _cells(rows: dict[str, Array], manifest: Manifest, metric: str) -> dict[str, Any]:
+def _cells(rows: dict[str, Array], manifest: Manifest, task: str, metric: str) -> dict[str, Any]:
     (method, methods), (seed, _), (observation, _) = (
         pd.factorize(rows[name]) for name in ("method", "seed", "observation")
     )
     traits, declared = [manifest["methods"][name] for name in methods], manifest["metrics"][metric]
+    protocol = manifest["tasks"][task].get("protocols", {}).get(metric, "")
     counts = {
         name: np.bincount(method, rows[name]).astype(int)
         for name in ("ok", "failed", "timed_out", "rejected", "true_likelihood")
     }
     amortized = np.array([each.get("amortized", True) for each in traits])
-    complete = counts.pop("ok") == np.bincount(method)
+    num_ok = counts.pop("ok")
+    complete = num_ok == np.bincount(method)
     values = np.full((len(methods), seed.max() + 1, observation.max() + 1), np.nan)
     values[method, seed, observation] = np.where(complete[method], rows["value"], 0)
     mean = np.where(complete, intervals.mean(values), np.nan)
     values[np.isinf(values)] = 0  # such a mean gets no interval
 
     ideal = declared.get("ideal")
-    shortfall = np.where(counts["failed"], np.inf, -mean if ideal is None else np.abs(mean - ideal))
+    has_gaps = (counts["failed"] > 0) | (~complete & (num_ok > 0))
+    shortfall = np.where(has_gaps, np.inf, -mean if ideal is None else np.abs(mean - ideal))
     apart = np.array([bool(each.get("control") or each.get("uses_likelihood")) for each in traits])
+    if FEWER_PAIRS in protocol:
+        apart |= ~amortized
     competes = (
         declared.get("ranks", "ideal" in declared)
         & ~apart
