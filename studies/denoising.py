@@ -25,7 +25,7 @@ def report(results: Results) -> Outputs:
     if arrays := {row.method: results.arrays(row) for row in first_rows(results, ["rmse"])}:
         first = next(iter(arrays.values()))
         clean, blurred = first["test_theta"], 4 * first["test_x"] - 1  # on the scale of θ
-        frame.loc[("the blurred input", 0), "rmse"] = number(
+        frame.loc[("the blurred input", ""), "rmse"] = number(
             np.sqrt(np.mean((blurred - clean) ** 2))
         )
         images = {"clean": clean, "blurred": blurred}

@@ -13,9 +13,15 @@ from sbibench.errors import InputError
 
 CHANNELS = {"cases": "confirm|case|infect", "recoveries": "recover", "deaths": "death|dead|fatal"}
 DAILY, CUMULATIVE = "new|daily", "cum|total"
-DATE_FORMATS = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d.%m.%y"] + [
-    f"{order}/{year}" for order in ("%d/%m", "%m/%d") for year in ("%Y", "%y")
-]
+DATE_FORMATS = [
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%d.%m.%Y",
+    "%d.%m.%y",
+    "%d %b %Y",
+    "%d-%b-%Y",
+    "%b %d, %Y",
+] + [f"{order}/{year}" for order in ("%d/%m", "%m/%d") for year in ("%Y", "%y")]
 Row = tuple[int, list[str]]  # with its line's number
 
 
@@ -62,7 +68,7 @@ def _table(text: str) -> tuple[list[str], list[Row]] | None:
             (number, [field.strip() for field in fields])
             for number, fields in enumerate(reader, start + 1)
         )
-        if rows := [row for row in rows if any(row[1]) and not row[1][0].startswith("#")]:
+        if rows := [row for row in rows if re.match(r"[^#]*\d", "".join(row[1]))]:
             for number, fields in (row for row in rows if any(row[1][len(names) :])):
                 raise InputError(f"line {number} has {len(fields)} values, more than names.")
             return names, rows
@@ -107,7 +113,9 @@ def _by_date(names: list[str], rows: list[Row]) -> list[Row]:
     if not dated:
         return rows
     column = dated[0]
-    fields = [re.split("[ t]", _field(row, column))[0] for row in rows]
+    fields = [re.sub(r"[ t]\d+:.*", "", _field(row, column)) for row in rows]  # less any time
+    for row in (row for row in rows if not re.search(r"\d", _field(row, column))):
+        raise InputError(f"line {row[0]} has no date. If it is a total, delete it.")
     for pattern in [*DATE_FORMATS, None]:
         with suppress(ValueError):
             days = [

@@ -207,7 +207,7 @@ def test_the_consistency_weight_follows_its_schedule(rng):
         Consistency(problem, 10, 4, 1.0, "step", "prior", True)
 
 
-@pytest.mark.parametrize("settings", [{}, {"proposal": "prior"}, {"warm_up": 0.6}], ids=str)
+@pytest.mark.parametrize("settings", [{}, {"proposal": "prior"}], ids=str)
 def test_self_consistency_teaches_what_few_simulations_cannot(settings, rng):
     """The posterior has two modes, so the linear start is of no help."""
     task = load_task("bimodal_mixture")

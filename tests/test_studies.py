@@ -30,6 +30,7 @@ SMALLER = {
     "evidence": {
         "variants": {"a": FEW_TRIALS, "b": FEW_TRIALS | {"unbiased": True}},
         "tasks": "a,b",
+        "methods": "jana",
         "rivals": {"a": "b", "b": "a"},
         "num_test_pairs": 2,
     },

@@ -66,7 +66,7 @@ class ImageDensity(nn.Module):
             with torch.no_grad():
                 blocks = zip(*(part.split(ROWS_PER_BLOCK) for part in self.examples), strict=True)
                 scores = torch.cat([_normal_scores(y, *self._mixture(c)) for y, c in blocks])
-            covariance = shrunk_covariance(scores.numpy())
+            covariance = shrunk_covariance((scores - scores.mean(0)).numpy())
             factor = torch.as_tensor(np.linalg.cholesky(covariance))
             self.colouring = factor / factor.norm(dim=1, keepdim=True)
             self.whitening = self.colouring.inverse()
