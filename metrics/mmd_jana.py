@@ -1,7 +1,7 @@
 """MMD under the protocol of Radev et al. (2023), to compare with their two-moons figures.
 
 The root of the biased estimate on 1,000 draws of each set, with the kernel Σ_s s/(s + ‖a − b‖²).
-The bias gives exact draws a floor of about 0.15.
+The bias gives exact draws a floor of about 0.13.
 """
 
 import numpy as np

@@ -19,7 +19,8 @@ def select(results: Results, **allowed: Sequence[object]) -> pd.DataFrame:
 
 def spread(cells: pd.DataFrame, rows: list[str], columns: str) -> pd.DataFrame:
     """Summary rows as text, in their order of appearance."""
-    return cells.set_index([*rows, columns]).text.unstack(sort=False)
+    frame = cells.set_index([*rows, columns]).text.unstack(sort=False)
+    return frame.rename_axis(index={"panel": "task"})
 
 
 def with_details(

@@ -38,7 +38,7 @@ def report(results: Results) -> Outputs:
             }
         )
     caption = (
-        "Errors are in nats. A Bayes factor favours the model that made the data over the other."
+        "Errors are in nats. A Bayes factor sets the model that made the data against the other."
     )
     yield from Table.of_rows("agreement", "Against exact values", caption, rows, 5)
     frame = spread(results.summary, ["panel", "method", "budget"], "metric")

@@ -38,7 +38,7 @@ def report(results: Results) -> Outputs:
             yield "posteriors", figure
     if len(tests := select(results, metric=TESTS)):
         caption = "The largest gap of the ranks' ECDF; ✗ the test rejects at 5%."
-        frame = spread(tests, ["method", "panel", "budget"], "metric")
+        frame = spread(tests, ["panel", "method", "budget"], "metric")
         yield Table.of("calibration", "Posterior and joint SBC", caption, frame)
     for method in tests.method.unique():
         rows = {

@@ -14,7 +14,7 @@ from sbibench.folders import WORKFLOW
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, with indigo for its yellow.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255"]
-MARKERS = "osD^vPX"  # their number shares no factor with that of the colours
+MARKERS = "osD^vPX"
 GREY = "0.45"
 Styles = dict[str, dict[str, Any]]
 
@@ -31,10 +31,10 @@ def method_styles(methods: Mapping[str, Mapping[str, Any]]) -> Styles:
     """A shipped method looks the same in every report. Sequential ones are dashed."""
     order, styles = [*_shipped(), *sorted(methods.keys() - set(_shipped()))], {}
     for label, traits in methods.items():
-        number = order.index(label)
+        lap, colour = divmod(order.index(label), len(COLOURS))
         styles[label] = {
-            "color": COLOURS[number % len(COLOURS)],
-            "marker": MARKERS[number % len(MARKERS)],
+            "color": COLOURS[colour],
+            "marker": MARKERS[(colour + 2 * lap) % len(MARKERS)],
             "linestyle": "-" if traits.get("amortized", True) else "--",
             "markerfacecolor": "white" if traits.get("uses_likelihood") else None,
             "markersize": 5,
