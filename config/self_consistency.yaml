@@ -29,7 +29,7 @@ grids:
     num_test_draws: 500
   # Does the gain last?
   - tasks: bimodal_mixture
-    methods: [npe, npe_sc, jana, jana_sc]
+    methods: [npe, npe_sc]
     budgets: 16384
     seeds: [0, 1, 2]
   - tasks: two_moons_wide_prior

@@ -23,7 +23,7 @@ def fit(
     *,
     num_draws: int = 10,
     weight: float = 1.5,
-    warm_up: float = 0.25,
+    warm_up: float = 0.02,
     schedule: str = "step",
     proposal: str = "posterior",
     damped: bool = True,

@@ -29,6 +29,7 @@ from .npe import trained_network
 PRIOR_DECAY = 0.7
 START_EFFORT, REVERSE_EFFORT = 0.5, 0.3  # beside that of the likelihood
 NUM_NOISE_ROWS = 5000  # the trainer sizes its batches and its validation by these
+WORST_GAP = 1e6
 MAX_GAP = 20.0  # nats; a draw that is worse than the median by more counts as this bad
 
 
@@ -59,9 +60,14 @@ def fit(problem: Problem, *, num_rounds: int = 5, width: int = 64, effort: float
             log_joint = q.log_prior(flat) + log_likelihood(problem.prior.scaling.inverse(flat))
             log_q = q.density.log_prob(z, summary.to(rows))
             gap = (log_q.detach() - as_tensor(log_joint).to(z)).nan_to_num()
+            # A q that is pushed off the prior's box would pass its underflow for entropy.
+            gap = gap.where(log_q > -MAX_GAP * problem.prior.dim, WORST_GAP)
             gap = gap.clamp(max=gap.median() + MAX_GAP)
             return gap + (gap - gap.mean()) * (log_q - log_q.detach())
 
+        # Only biases and gates move: x_o is fixed, and the matrices would diverge on this noise.
+        for weights in q.density.parameters():
+            weights.requires_grad_(weights.squeeze().ndim <= 1)
         rows = [torch.zeros(NUM_NOISE_ROWS)]
         train(problem, q.density, reverse_kl, rows, REVERSE_EFFORT * effort, sound_start=False)
 

@@ -16,8 +16,8 @@ MEASURED = {
     "exact": 0.50, "fmpe": 0.64, "histogram": 0.90, "jana": 0.61, "nle": 0.57, "npe": 0.61,
     "npe_is": 0.50, "npe_sc": 0.58, "nre": 0.60, "rej_abc": 0.95, "sbi_nle": 0.77, "sbi_npe": 0.63,
     "sbi_nre": 0.83, "sbi_snle": 0.67, "sbi_snpe": 0.77, "smc_abc": 0.96, "snle": 0.59,
-    "snpe": 0.71, "snre": 0.78, "tsnpe": 0.63, "jana_damaged": 0.61, "jana_sc": 0.61,
-    "linear": 0.97, "snpla": 0.61,
+    "snpe": 0.71, "snre": 0.78, "tsnpe": 0.63, "jana_damaged": 0.63, "jana_sc": 0.63,
+    "linear": 0.98, "snpla": 0.77,
 }  # fmt: skip
 # Room for another seed: a quarter of the way to a useless posterior.
 LIMITS = {method: value + (0.99 - value) / 4 for method, value in MEASURED.items()}

@@ -111,7 +111,7 @@ def _tabular(table: Table, columns: list[int], rows: range, caption: str) -> str
     return "\n".join([
         r"\begin{table}[htbp]",
         r"\centering\small",
-        rf"\caption{{{latex_text(caption)}}}",
+        rf"\caption{{{latex_text(caption)}}}\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{''.join('l' if k < table.num_labels else 'r' for k in columns)}}}",
         r"\toprule", line([Entry(name) for name in table.header]), r"\midrule", *body,

@@ -34,7 +34,7 @@ def method_styles(methods: Mapping[str, Mapping[str, Any]]) -> Styles:
         lap, colour = divmod(order.index(label), len(COLOURS))
         styles[label] = {
             "color": COLOURS[colour],
-            "marker": MARKERS[(colour + 2 * lap) % len(MARKERS)],
+            "marker": MARKERS[(colour + 3 * lap) % len(MARKERS)],
             "linestyle": "-" if traits.get("amortized", True) else "--",
             "markerfacecolor": "white" if traits.get("uses_likelihood") else None,
             "markersize": 5,
