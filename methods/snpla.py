@@ -5,8 +5,8 @@ Each round trains a likelihood l on all simulations, and then q(θ | x_o) by the
     E_q [log q(θ | x_o) − log p(θ) − log l(x_o | θ)].
 
 Round r simulates from q, and a share exp(−0.7·(r − 1)) from the prior. Departures: each round's q
-starts from NPE's loss, not only the first; and the gradient is the score function's, with the batch
-mean as its baseline, since a mixture has no reparameterisation.
+starts from NPE's loss, not only the first; the reverse KL then moves only its biases; and the
+gradient is the score function's, since a mixture has no reparameterisation.
 """
 
 import math

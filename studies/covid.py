@@ -24,6 +24,12 @@ def report(results: Results) -> Outputs:
         caption,
         spread(results.summary, ["metric", "panel", "budget"], "method"),
     )
+    yield from _calibration(results)
+    yield from _surrogate(results)
+    yield from _predictive_fit(results)
+
+
+def _calibration(results: Results) -> Outputs:
     tests = first_rows(results, ["sbc", "joint_sbc"])
     if figure := calibration(results, {f"{r.method}, {r.metric}": r for r in tests}, "covid", 3):
         yield "calibration", figure
@@ -43,6 +49,8 @@ def report(results: Results) -> Outputs:
         )
     yield from Table.of_rows("rejected", "Parameters outside the band", "First seed.", rows, 2)
 
+
+def _surrogate(results: Results) -> Outputs:
     for _, details in with_details(results, "surrogate_distance")[:1]:
         bands = details["bands"][:NUM_SHOWN].reshape(
             -1, 2, len(QUANTILES), details["bands"].shape[-1] // 3, 3
@@ -55,7 +63,6 @@ def report(results: Results) -> Outputs:
         grid[0].legend(frameon=False)
         figure.suptitle("Medians and 90% bands at the same parameters")
         yield "surrogate", figure
-    yield from _predictive_fit(results)
 
 
 def _predictive_fit(results: Results) -> Outputs:

@@ -59,7 +59,7 @@ def load_fit(path: Path, task: Task, may_train: bool = False) -> Fitted:
     """From `save_fit`, or from a run. Weights that do not fit are an error unless `may_train`."""
     record = load(path)
     if not (recipe := record.facts.get("recipe")):
-        raise InputError(f"{path} holds no saved fit. A run saves only its amortized ones.")
+        raise InputError(f"{path} holds no saved fit. Runs save amortized ones, since version 0.3.")
     if recipe["task"] != identity(task):
         raise InputError(f"{path} was fitted to {recipe['task']}, not to {identity(task)}.")
     arrays = record.part(SIMULATIONS)

@@ -107,13 +107,13 @@ class LikelihoodNetwork(nn.Module):
     @torch.no_grad()
     def simulate(self, theta: Array, rng: Rng) -> Array:
         """(n, dim_theta) → (n, dim_x). Columns that it does not model are constant."""
-        z, shape = as_tensor(self.prior.scaling.forward(theta)), self.data.num_points
+        z = as_tensor(self.prior.scaling.forward(theta))
+        shape = self.data.num_points, self.modelled.sum()
         y = [
-            self._sample(block, torch.as_tensor(rng.random((2, len(block), shape, dim))))
-            for dim in [self.modelled.sum()]
+            self._sample(block, torch.as_tensor(rng.random((2, len(block), *shape))))
             for block in z.split(ROWS_PER_BLOCK // 4)
         ]
-        x = np.tile(self.first_point, (len(theta), shape, 1))
+        x = np.tile(self.first_point, (len(theta), self.data.num_points, 1))
         x[..., self.modelled] = self.transform.inverse(torch.cat(y).double().numpy())
         return x.reshape(len(theta), -1)
 
