@@ -31,7 +31,8 @@ def method_styles(methods: Mapping[str, Mapping[str, Any]]) -> Styles:
     """A shipped method looks the same in every report. Sequential ones are dashed."""
     order, styles = [*_shipped(), *sorted(methods.keys() - set(_shipped()))], {}
     for label, traits in methods.items():
-        lap, colour = divmod(order.index(label), len(COLOURS))
+        lap, place = divmod(order.index(label), len(COLOURS))
+        colour = (place + 2 * lap) % len(COLOURS)
         styles[label] = {
             "color": COLOURS[colour],
             "marker": MARKERS[(colour + 3 * lap) % len(MARKERS)],
