@@ -21,12 +21,18 @@ def fit(problem: Problem, *, sampler: str = "smc", width: int = 64, effort: floa
 def learn(
     problem: Problem, theta: Array, x: Array, effort: float, width: int, sampler: Sampler
 ) -> Infer:
+    likelihood = trained_likelihood(problem, theta, x, effort, width)
+    return lambda x_o, num_draws, rng: posterior_of(
+        likelihood.given(x_o), problem.prior, num_draws, rng, sampler
+    )
+
+
+def trained_likelihood(
+    problem: Problem, theta: Array, x: Array, effort: float, width: int
+) -> WholeLikelihood:
     """Trains on simulations from any proposal, the failed ones included."""
     problem.prior.require_density()
     successful = drop_failed(theta, x)
-    likelihood = likelihood_network(problem, *successful, width)
-    train(problem, likelihood, likelihood.loss, likelihood.encode(*successful), effort)
-    likelihood_of = WholeLikelihood(problem, likelihood, theta, x, effort).given
-    return lambda x_o, num_draws, rng: posterior_of(
-        likelihood_of(x_o), problem.prior, num_draws, rng, sampler
-    )
+    network = likelihood_network(problem, *successful, width)
+    train(problem, network, network.loss, network.encode(*successful), effort)
+    return WholeLikelihood(problem, network, theta, x, effort)

@@ -17,13 +17,12 @@ import torch
 from torch import Tensor
 
 from sbibench.arrays import Array, Rng
-from sbibench.method import Infer, Posterior, Problem, drop_failed, method
-from sbibench.neural.likelihood import likelihood_network
+from sbibench.method import Infer, Posterior, Problem, method
 from sbibench.neural.networks import as_tensor
 from sbibench.neural.trainer import train
-from sbibench.neural.whole_likelihood import WholeLikelihood
 
 from ._rounds import from_posterior, in_rounds
+from .nle import trained_likelihood
 from .npe import trained_network
 
 PRIOR_DECAY = 0.7
@@ -35,7 +34,6 @@ MAX_GAP = 20.0  # nats; a draw that is worse than the median by more counts as t
 
 @method(amortized=False, any_set_size=True)
 def fit(problem: Problem, *, num_rounds: int = 5, width: int = 64, effort: float = 1.0) -> Infer:
-    problem.prior.require_density()
     prior_shares = (math.exp(-PRIOR_DECAY * done) for done in range(1, num_rounds))
 
     def propose(problem: Problem, infer: Infer, size: int) -> Array:
@@ -44,10 +42,7 @@ def fit(problem: Problem, *, num_rounds: int = 5, width: int = 64, effort: float
         return np.where(from_prior, problem.prior.sample(size, problem.rng), theta)
 
     def learn(problem: Problem, theta: Array, x: Array, effort: float) -> Infer:
-        successful = drop_failed(theta, x)
-        network = likelihood_network(problem, *successful, width)
-        train(problem, network, network.loss, network.encode(*successful), effort)
-        log_likelihood = WholeLikelihood(problem, network, theta, x, effort).given(problem.x_o)
+        log_likelihood = trained_likelihood(problem, theta, x, effort, width).given(problem.x_o)
         q = trained_network(problem, theta, x, START_EFFORT * effort, width)
         with torch.no_grad():
             summary = q.summary(as_tensor(q.input(problem.x_o[None])))

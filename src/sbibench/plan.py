@@ -67,7 +67,9 @@ class Plan:
             )
             for cell in cells:
                 owner = self.grid_of.setdefault(cell, grid)
-                if any(set(grid[key]) - set(owner[key]) for key in ("metrics", "observations")):
+                if owner is not grid and any(
+                    set(grid[key]) - set(owner[key]) for key in ("metrics", "observations")
+                ):
                     raise InputError(
                         f"Two grids ask for {cell[1]} on {cell[0]} at {cell[2]:,} simulations, "
                         "and the later has metrics or observations that the first lacks."

@@ -20,6 +20,11 @@ SCRATCH = Path("arrays/scratch")  # where external methods work
 FIGURE_LIST = Path("arrays/figures.txt")
 
 
+def score_folder(fit: str) -> Path:
+    """Where the scores of this fit are, with those of its earlier versions."""
+    return Path("arrays/score", fit.removeprefix("arrays/fit/").rsplit(".", 2)[0])
+
+
 def log_file(output: str) -> Path:
     """Exists only if the job's last attempt failed or is going on. Its first line is the reason."""
     return Path("logs", output.removeprefix("arrays/")).with_suffix(".log")

@@ -15,7 +15,7 @@ from typing import Any
 
 from sbibench.batches import time_limit
 from sbibench.errors import BenchmarkError, InferenceError, NotApplicable
-from sbibench.jobs import Spec, log_file
+from sbibench.jobs import Spec, log_file, score_folder
 from sbibench.plan import CHANGED, Job, Plan
 from sbibench.progress import LABEL_VARIABLE
 from sbibench.source import content_digest, fingerprint
@@ -82,8 +82,7 @@ def _check_unchanged(spec: Spec) -> None:
 def _discard_scores(output: str) -> None:
     """Those of an earlier fit of this name would pass as the new one's, even outside the grid."""
     if output.startswith("arrays/fit/"):
-        folder = Path("arrays/score", _label(output).removeprefix("fit/"))
-        for path in folder.glob("*.npz"):
+        for path in score_folder(output).glob("*.npz"):
             with suppress(DamagedError):
                 if load(path, facts_only=True).facts.get("fit") == output:
                     path.unlink()

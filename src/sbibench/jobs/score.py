@@ -86,9 +86,7 @@ def _objects(spec: Spec, cautions: list[str]) -> dict[str, Callable[[], Any]]:
 
 def _store(record: Record, name: str, score: Score, input_notes: list[str]) -> None:
     note = "; ".join(dict.fromkeys(filter(None, [*input_notes, score.note])))
-    record.facts["scores"][name] = {
-        "status": "ok", "value": score.value, "note": note, "passed": score.passed
-    }  # fmt: skip
+    record.facts["scores"][name] = {"status": "ok", "value": score.value, "note": note}
     record.add_part(name, score.details)
     if score.curves is not None:
         record.add_part(name, {"curves": score.curves, "band": score.band})

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from sbibench.ranks import FAILS, PASSES
 from sbibench.report import plots
 from sbibench.report.corner import names_of, overlay
 from sbibench.report.leaderboard import compute_seconds
@@ -73,7 +74,7 @@ def _of_arrays(results: Results) -> Named:
                 yield f"posterior/{file_name(task)}-{budget}", figure
         if figure := evidence(results, rows):
             yield f"evidence/{file_name(task)}", figure
-    tests = scores[scores.note.str.contains(": p = ")]
+    tests = scores[scores.note.str.contains(f"{PASSES}|{FAILS}")]
     for (task, metric), rows in tests.groupby(["task", "metric"], sort=False):
         titled = {
             f"{row.method}, {row.budget:,}": row

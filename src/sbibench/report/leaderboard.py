@@ -35,7 +35,7 @@ NOTES = {
 
 def legend(tables: list[Table]) -> list[str]:
     entries = [entry for table in tables for row in table.rows for entry in row]
-    marks = {entry.text for entry in entries} | {"*" * (2 * e.bold + e.italic) for e in entries}
+    marks = {entry.text for entry in entries} | {entry.stars for entry in entries}
     return [note for mark, note in NOTES.items() if any(mark in text for text in marks)]
 
 

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from sbibench.arrays import Array
+from sbibench.ranks import FAILS
 from sbibench.report.style import COLOURS, Styles, plain
 
 DODGE = 0.12  # the share of the budgets' spacing over which methods are spread
@@ -79,12 +80,8 @@ def rank_curves(axes: Axes, details: Mapping[str, Any], title: str, note: str) -
     else:
         alpha = max(0.03, 10 / len(curves))
         axes.plot(levels, curves.T, color=COLOURS[0], linewidth=0.6, alpha=alpha, rasterized=True)
-    axes.set_title(f"{plain(title)}: {verdict(note)}", fontsize=9)
+    axes.set_title(f"{plain(title)}: {'fails' if FAILS in note else 'passes'}", fontsize=9)
     axes.tick_params(labelsize=7)
-
-
-def verdict(note: str) -> str:
-    return "fails" if "fails: p =" in note else "passes"
 
 
 def against_exact(axes: Axes, exact: Array, estimate: Array, colour: str) -> None:

@@ -40,8 +40,7 @@ def markdown_text(text: str) -> str:
 
 def markdown(title: str, tables: Sequence[Table], notes: Sequence[str]) -> str:
     def marked(entry: Entry) -> str:
-        stars = "*" * (2 * entry.bold + entry.italic)
-        return stars + markdown_text(entry.text) + stars
+        return entry.stars + markdown_text(entry.text) + entry.stars
 
     sections = [f"# {markdown_text(title)}"]
     for table in tables:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from sbibench.errors import InputError
-from sbibench.jobs import RUNS, SCORES, TEST_PAIRS
+from sbibench.jobs import RUNS, SCORES, TEST_PAIRS, score_folder
 from sbibench.plugins import load_task
 from sbibench.report.manifest import Manifest, combined, read_manifest
 from sbibench.report.summary import FAILURES, summarise
@@ -89,11 +89,8 @@ class Results:
     def details(self, row: Any) -> dict[str, Any]:
         """The arrays that a score's metric has stored. Empty if they are gone."""
         (folder, file), part = self._fit_file(row), row.observation or TEST_PAIRS
-        cell = file.removeprefix("arrays/fit/").rsplit(".", 2)[0]
-        for record in map(
-            stored,
-            sorted((folder / "arrays/score" / cell).glob(f"{glob.escape(row.metric)}.*.npz")),
-        ):
+        paths = (folder / score_folder(file)).glob(f"{glob.escape(row.metric)}.*.npz")
+        for record in map(stored, sorted(paths)):
             facts = record.facts if record else {}
             score = facts.get("scores", {}).get(part, {})
             if record and (facts.get("fit"), score.get("value")) == (file, row.value):

@@ -9,6 +9,7 @@ import pandas as pd
 from sbibench.arrays import Array
 from sbibench.method import TRUE_LIKELIHOOD
 from sbibench.plan import FEWER_PAIRS
+from sbibench.ranks import FAILS
 from sbibench.report import intervals
 from sbibench.report.manifest import Manifest
 
@@ -31,7 +32,7 @@ def summarise(scores: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
         ok=scores.status == "ok",
         failed=scores.status.isin(FAILURES),
         timed_out=scores.status == "timeout",
-        rejected=notes.str.contains("fails: p =")[codes],
+        rejected=notes.str.contains(FAILS)[codes],
         true_likelihood=notes.str.contains(TRUE_LIKELIHOOD)[codes],
     )
     parts = []

@@ -18,6 +18,11 @@ class Entry:
     bold: bool = False
     italic: bool = False
 
+    @property
+    def stars(self) -> str:
+        """Its emphasis, as Markdown writes it."""
+        return "*" * (2 * self.bold + self.italic)
+
 
 @dataclass(frozen=True)
 class Table:
