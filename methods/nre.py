@@ -1,7 +1,7 @@
 """Neural ratio estimation with the contrastive loss (Durkan, Murray and Papamakarios 2020).
 
 A critic f picks each simulation's θ out of a set of atoms, −log [exp f(θ, x) / Σ_m exp f(θ_m, x)],
-and so learns log p(x | θ) up to a term in x. Departure: the atoms are the batch's θ that the
+and so learns log p(x | θ) up to a term in x. Departure: most atoms are the batch's θ that the
 critic's coarse part finds plausible, since random ones are too easy to tell apart. Subtracting
 their log probability of being drawn keeps the minimum (Bengio and Senécal 2008).
 """
@@ -17,6 +17,8 @@ from sbibench.neural.trainer import train
 from sbibench.neural.validity import fit_log_success
 
 NUM_RIVALS = 8
+# Drawn from the whole batch. Where no rival ever falls, the fine part can grow a false mode.
+BLIND_SHARE = 0.125
 COARSE_WEIGHT = 0.5  # of the coarse part's own loss, with the whole batch as atoms
 
 
@@ -37,11 +39,11 @@ def learn(
     def loss(z: Tensor, y: Tensor) -> Tensor:
         coarse, phi, psi = critic.coarse(z, y)
         log_chance = coarse.log_softmax(1)  # (batch, batch)
-        cumulative = log_chance.detach().exp().cumsum(1)[:, :-1].contiguous()
+        chance = (1 - BLIND_SHARE) * log_chance.detach().exp() + BLIND_SHARE / len(z)
+        cumulative = chance.cumsum(1)[:, :-1].contiguous()
         rivals = torch.searchsorted(cumulative, torch.rand(len(z), NUM_RIVALS, device=z.device))
         atoms = torch.hstack([torch.arange(len(z), device=z.device)[:, None], rivals])
-        coarse = coarse.gather(1, atoms)
-        logits = coarse + critic.fine(phi, psi, atoms) - coarse.detach()
+        logits = (coarse - chance.log()).gather(1, atoms) + critic.fine(phi, psi, atoms)
         return -logits.log_softmax(1)[:, 0] - COARSE_WEIGHT * log_chance.diagonal()
 
     train(problem, critic, loss, critic.encode(*successful), effort)

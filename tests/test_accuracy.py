@@ -4,8 +4,11 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 from sbibench.arrays import stream
+from sbibench.harness import fit_method
+from sbibench.method import Simulations
 from sbibench.metrics import c2st
 from sbibench.plugins import available, load_task
 from sbibench.reference import certified_reference
@@ -34,6 +37,16 @@ def accuracy(method, rng):
     settings = {"num_rounds": 2} if method in ("sbi_snpe", "sbi_snle") else {}
     draws = fitted(method, task, 1000, rng, x_o, **settings).posterior(x_o, 5000, rng).draws
     return c2st.score(draws, reference).value
+
+
+def test_a_ratio_grows_no_false_mode():
+    """With only plausible rivals, this fit put all its mass in a corner of the prior."""
+    task, x_o, reference = case()
+    simulations = Simulations.from_prior(task, 4000, stream("tune", 5))
+    posterior = fit_method("nre", task, simulations, stream("m", 5)).posterior(
+        x_o, 500, stream("s")
+    )
+    assert np.median(KDTree(reference).query(posterior.draws)[0]) < 0.01
 
 
 def test_every_method_has_a_limit():
