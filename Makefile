@@ -4,10 +4,14 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 CPU_TORCH := $(PIP) --no-deps torch==2.13.0+cpu
 
-.PHONY: quick test test-slow install
+.PHONY: quick leaderboard test test-slow install
 
 quick: install
 	$(BIN)/snakemake --cores $(CORES)
+
+leaderboard: install
+	$(BIN)/sbibench run --preset leaderboard --cores $(CORES)
+	$(BIN)/sbibench report results/leaderboard_run --brief --out results/leaderboard
 
 test: install
 	$(BIN)/ruff check .

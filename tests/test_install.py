@@ -59,8 +59,11 @@ def test_the_wheel_runs_the_readme_and_the_tutorial(tmp_path):
         if line.startswith("make"):  # CI is `make test`, and `make quick` takes minutes
             shell(f"make --dry-run{line.removeprefix('make')}", WORKFLOW, environment)
         else:
-            printed = shell(line, folder, environment)
+            # A task that needs no download of the published observations.
+            offline = " --tasks projectile --observation-set own --observations 1 --seeds 0"
+            printed = shell(line + offline * ("--baselines" in line), folder, environment)
     assert "| nearest" in printed
+    assert "| snle" in printed
 
 
 @pytest.mark.slow

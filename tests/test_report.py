@@ -12,63 +12,17 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from scipy import stats
 
+from fake_runs import write_run
 from sbibench.arrays import stream
 from sbibench.cli import main
 from sbibench.errors import InferenceError, InputError
-from sbibench.report import intervals, leaderboard, write_merged
+from sbibench.report import intervals, leaderboard, plots, write_merged
 from sbibench.report.figures import figures
-from sbibench.report.results import CELL, merged, read_run
+from sbibench.report.results import merged, read_run
 from sbibench.report.style import method_styles
-
-TRAITS = {
-    "snle": {"amortized": False},
-    "exact": {"control": True},
-    "npe_sc": {"uses_likelihood": True},
-}
-
-
-def write_run(folder, means, tasks=("slcp",), seeds=3, observations=10, metric="c2st", edit=None):
-    """Observations differ far more than methods do, as they really do."""
-    rows = [
-        [
-            task,
-            method,
-            1000,
-            seed,
-            str(k),
-            metric,
-            mean + 0.02 * k + stream(task, method, seed, k).normal(0, 0.002),
-            "ok",
-            "",
-        ]
-        for task, (method, mean), seed in itertools.product(tasks, means.items(), range(seeds))
-        for k in range(1, observations + 1)
-    ]
-    scores = pd.DataFrame(rows, columns=[*CELL, "metric", "value", "status", "note"])
-    runs = scores.drop_duplicates(CELL[:4])[CELL].assign(
-        observation="", status="ok", file="", train_seconds=2
-    )
-    entry = {"settings": {}, "version": "1"}
-    known = {str(k): ["sbibm", f"digest {k}"] for k in range(1, observations + 1)}
-    manifest = {
-        "format": 1,
-        "study": None,
-        "tasks": {
-            t: entry | {"name": t, "observations": known, "protocols": {metric: "10,000 draws"}}
-            for t in tasks
-        },
-        "methods": {m: entry | {"name": m, "amortized": True} | TRAITS.get(m, {}) for m in means},
-        "metrics": {metric: entry | {"name": metric, "ideal": 0.5}},
-    }
-    if edit:
-        edit(scores, manifest)
-    (folder / "tables").mkdir(parents=True)
-    scores.to_csv(folder / "scores.csv", index=False)
-    runs.to_csv(folder / "runs.csv", index=False)
-    (folder / "tables/manifest.json").write_text(json.dumps(manifest))
-    return folder
 
 
 @pytest.mark.parametrize(("of_seeds", "of_observations"), [(1, 0.1), (0.1, 1), (0.7, 0.7)])
@@ -106,11 +60,12 @@ def test_failing_on_hard_cases_gains_nothing(tmp_path):
     results = read_run(
         write_run(tmp_path, {"nle": 0.5, "npe": 0.6, "nre": 0.7}, ("slcp", "sir"), edit=fail)
     )
-    ranks, _, sir = (
+    ranks, by_task, _, sir = (
         [[entry.text for entry in row[:2]] for row in table.rows]
         for table in leaderboard.tables(results)
     )
     assert ranks == [["npe", "1.50"], ["nle", "2.00"], ["nre", "2.50"]]
+    assert by_task[1] == ["sir", "failed 3 of 30"]
     assert sir[-1] == ["nle", "failed 3 of 30"]
     axes = dict(figures(results))["budget/c2st"].axes[1]
     assert [text.get_text() for text in axes.texts] == ["failed or infinite: nle"]
@@ -208,8 +163,20 @@ def test_published_results_stand_only_beside_their_own_metric(tmp_path):
     assert summary["mean"].to_dict() == pytest.approx(
         {"npe": 0.63, "smc_abc_2021": 0.915}, abs=0.003
     )
+    (typo := tmp_path / "typo.csv").write_text(file.read_text().replace("NPE", "NPE."))
+    with pytest.raises(InputError, match=r"Line 6 .* no algorithm 'npe\.'"):
+        write_merged([run], tmp_path / "out", [typo], brief=True)
     with pytest.raises(InputError, match="compare only with c2st_sbibm"):
         write_merged([write_run(tmp_path / "b", {"npe": 0.6})], tmp_path / "out", [file], True)
+
+
+def test_an_error_axis_is_not_spent_on_rounding_or_on_negative_values():
+    axes, means = Figure().subplots(), pd.Series([1e-16, 0.01, 0.02, 0.03, 60])
+    axes.plot(means)
+    axes.get_ylim()
+    plots.fit_scale(axes, means, ideal=0)
+    low, high = axes.get_ylim()
+    assert (axes.get_yscale(), -0.01 < low < 0, high > 60) == ("symlog", True, True)
 
 
 def test_twenty_methods_are_all_drawn_and_keep_their_styles(tmp_path):
@@ -255,7 +222,7 @@ def test_names_and_notes_stay_text(awkward):
         for line in (awkward / "tables/leaderboard.md").read_text().splitlines()
         if "calc" in line and line[0] == "|"
     ]
-    assert [len(re.findall(r"(?<!\\)\|", row)) for row in rows] == [3, 5, 5]
+    assert [len(re.findall(r"(?<!\\)\|", row)) for row in rows] == [3, 6, 5, 5]
     assert r"\input{x}" not in "".join(path.read_text() for path in awkward.rglob("*.tex"))
 
 
@@ -291,3 +258,18 @@ def test_a_studys_fault_costs_no_leaderboard(tmp_path):
     with pytest.raises(InferenceError, match="study failed"):
         write_merged([run], tmp_path / "out", [], brief=True)
     assert "npe" in (tmp_path / "out/tables/leaderboard.md").read_text()
+
+
+def test_a_table_by_task_and_the_figures_use_the_shared_observations(tmp_path):
+    runs = [
+        write_run(tmp_path / "a", {"exact": 0.4, "npe": 0.55}, ("slcp", "sir")),
+        write_run(tmp_path / "b", {"snle": 0.6}, seeds=1, observations=3),
+    ]
+    results = merged(list(map(read_run, runs)))
+    (table,) = (each for each in leaderboard.tables(results) if each.name == "c2st-by-task-1000")
+    assert table.header == ["task", "npe", "snle", "exact"]
+    slcp, sir = table.rows
+    assert [entry.value for entry in slcp[1:]] == pytest.approx([0.59, 0.64, 0.44], abs=0.005)
+    assert (sir[1].value, sir[2].text) == (pytest.approx(0.66, abs=0.005), "not run")
+    panels = dict(figures(results))["budget/c2st"].axes
+    assert [len(axes.lines) for axes in panels] == [3, 2]

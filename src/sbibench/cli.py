@@ -93,6 +93,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     report.add_argument("--brief", action="store_true", help="only what is small enough to commit")
     report.set_defaults(action=_report)
+    for command in (run, report):
+        command.add_argument(
+            "--baselines", action="store_true", help="add the rows of the shipped leaderboard"
+        )
 
     new = commands.add_parser("new", help="write a working example to start your own from")
     check = commands.add_parser("check", help="run a plug-in through its contract")
@@ -105,20 +109,15 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from sbibench.config import (
-        DEFAULT_PRESET,
-        complete,
-        grids,
-        overridden,
-        preset_file,
-        read_config,
-    )
+    from sbibench.config import complete, grids, overridden, preset_file, read_run_config
     from sbibench.source import digest
     from sbibench.storage import atomically
 
-    source = arguments.config or preset_file(arguments.preset or DEFAULT_PRESET)
+    source = arguments.config or (arguments.preset and preset_file(arguments.preset))
     options = {key: value for key in RUN_OPTIONS if (value := getattr(arguments, key)) is not None}
-    given = overridden({"out": f"results/{source.stem}"} | read_config(source), options)
+    if arguments.baselines:
+        options["baselines"] = True
+    given = overridden(read_run_config(source) if source else {}, options)
     if arguments.x_o:
         parts = grids(complete(overridden(given, {"observations": 1})))  # which may be empty
         tasks = sorted({task for grid in parts for task in grid["tasks"]})
@@ -203,7 +202,9 @@ def _score(arguments: argparse.Namespace) -> None:
 def _report(arguments: argparse.Namespace) -> None:
     from sbibench.report import write_merged
 
-    write_merged(arguments.runs, arguments.out, arguments.published, arguments.brief)
+    write_merged(
+        arguments.runs, arguments.out, arguments.published, arguments.brief, arguments.baselines
+    )
     print(f"Wrote the report to {arguments.out}")
 
 

@@ -17,7 +17,8 @@ from sbibench.folders import WORKFLOW, project_folder
 from sbibench.plugins import Plugin, choose
 
 PRESETS = WORKFLOW / "config"
-DEFAULT_PRESET = "quick"
+DEFAULT_PRESET, LEADERBOARD_PRESET = "quick", "leaderboard"
+BASELINES = WORKFLOW / "results/leaderboard"
 SCHEMA = json.loads((PRESETS / "schema.json").read_text("utf-8"))
 GRID_KEYS = [
     "tasks", "methods", "metrics", "budgets", "seeds", "observations", "observation_set", "full",
@@ -66,6 +67,11 @@ def read_config(path: Path) -> dict[str, Any]:
     return _spelled(config)
 
 
+def read_run_config(path: Path) -> dict[str, Any]:
+    """With an `out` that is named after the file, unless it sets one."""
+    return {"out": f"results/{path.stem}"} | read_config(path)
+
+
 def _spelled(given: Mapping[str, Any]) -> dict[str, Any]:
     return {choose("config key", key, SCHEMA["properties"]): given[key] for key in given}
 
@@ -86,12 +92,21 @@ def overridden(given: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str
 
 
 def complete(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The full configuration in its one normal form. Missing keys come from the default preset."""
+    """The full configuration in its one normal form.
+
+    Missing keys come from the default preset, or with `baselines` from the leaderboard's.
+    """
     config = {
         key: rule["default"] for key, rule in SCHEMA["properties"].items() if "default" in rule
     }
     config |= read_config(preset_file(DEFAULT_PRESET))
-    config = _normalised(config | _spelled(given))
+    given = _spelled(given)
+    if _normal(given.get("baselines"), SCHEMA["properties"]["baselines"]) is True:
+        if not given.keys() & {"methods", "grids"}:
+            raise InputError("With `baselines`, name the `methods` to set beside them.")
+        shipped = read_config(preset_file(LEADERBOARD_PRESET))
+        config |= {key: shipped[key] for key in GRID_KEYS if key in shipped}
+    config = _normalised(config | given)
     for grid in grids(config):
         for task in grid["tasks"]:
             if not grid["observations"] and not grid["observation_files"].get(task):
@@ -215,6 +230,8 @@ def _normal(value: Any, rule: Mapping[str, Any]) -> Any:
         return {
             key: _normal(item, rule.get("additionalProperties", {})) for key, item in value.items()
         }
+    if rule.get("type") == "boolean":
+        return {"true": True, "false": False}.get(str(value).strip().lower(), value)
     if rule.get("format") == "path" and isinstance(value, int | float):
         return str(value)
     is_name = "enum" in rule or rule.get("format") == "name"

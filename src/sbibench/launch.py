@@ -14,7 +14,7 @@ from typing import Any
 import platformdirs
 
 from sbibench.batches import Schedule
-from sbibench.config import complete, overridden, read_config
+from sbibench.config import complete, overridden, read_run_config
 from sbibench.errors import BenchmarkError, InputError
 from sbibench.folders import PROJECT_VARIABLE, project_folder
 from sbibench.jobs import (
@@ -46,9 +46,13 @@ def plan_run(config_files: list[str], overrides: Mapping[str, Any]) -> Plan:
     try:
         given: dict[str, Any] = {}
         for path in map(Path, config_files):  # read again, since Snakemake takes `1:5` for 65
-            given |= {"out": f"results/{path.stem}"} | read_config(path)
+            given |= read_run_config(path)
         plan = Plan(complete(overridden(given, overrides)))
         _check_tasks(plan)
+        if plan.config["baselines"]:
+            from sbibench.report.baselines import check_plan  # pandas loads slowly
+
+            check_plan(plan)
     except (BenchmarkError, OSError) as error:
         sys.exit(f"sbibench: {error}")
     return plan

@@ -12,9 +12,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sbibench.config import Choice, choices, grids
+from sbibench.config import BASELINES, Choice, choices, grids
 from sbibench.errors import InputError
-from sbibench.jobs import OF_FITS, OF_RIVALS, TEST_PAIRS, TRUTHS
+from sbibench.jobs import OF_FITS, OF_RIVALS, SCORES, TEST_PAIRS, TRUTHS
 from sbibench.source import content_digest, digest, fingerprint
 
 CHANGED = "Its code or data changed after the run had started. Run again."
@@ -92,6 +92,8 @@ class Plan:
                 _CellPlanner(self, grid, cell).add_rows()
         modules = ["sbibench.jobs.report", f"sbibench.studies.{config['study']}"]
         settings = {key: value for key, value in config.items() if key != "out"}
+        if config["baselines"]:
+            settings["baselines"] = content_digest(BASELINES / SCORES)
         self.report = (
             f"arrays/report.{digest([settings, list(self.jobs), fingerprint(*modules)])}.done"
         )

@@ -10,6 +10,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from sbibench.config import BASELINES
 from sbibench.errors import InferenceError, InputError, describe
 from sbibench.jobs import (
     CONFIG,
@@ -22,8 +23,9 @@ from sbibench.jobs import (
     SCORES,
 )
 from sbibench.report import figures, leaderboard, prose, render
+from sbibench.report.baselines import with_baselines
 from sbibench.report.lueckmann import with_published
-from sbibench.report.results import SCORE_COLUMNS, Results, merged, read_run
+from sbibench.report.results import SCORE_COLUMNS, Results, read_run
 from sbibench.report.table import Table, file_name
 from sbibench.storage import atomically
 
@@ -61,12 +63,14 @@ def write_run(results: Results, config: dict[str, Any]) -> None:
     """Into the working folder."""
     folder = _Folder(Path(), FIGURE_LIST)
     folder.write(CONFIG, json.dumps(config, indent=2))
-    _write(results, folder)
+    _write(with_baselines([results], config["baselines"]), folder)
 
 
-def write_merged(runs: list[Path], out: Path, published: list[Path], brief: bool) -> None:
-    results = with_published(merged([read_run(path) for path in runs]), published)
-    if out.resolve() in {path.resolve() for path in runs}:
+def write_merged(
+    runs: list[Path], out: Path, published: list[Path], brief: bool, baselines: bool = False
+) -> None:
+    results = with_published(with_baselines(list(map(read_run, runs)), baselines), published)
+    if out.resolve() in {path.resolve() for path in runs + [BASELINES] * baselines}:
         raise InputError(f"--out must not be {out}, which the report reads.")
     ours = (out / WRITTEN).read_text("utf-8").splitlines() if (out / WRITTEN).exists() else []
     if not ours and (taken := [name for name in REPORT_NAMES if (out / name).exists()]):

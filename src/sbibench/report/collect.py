@@ -10,10 +10,9 @@ import pandas as pd
 
 from sbibench.jobs import TEST_PAIRS, log_file
 from sbibench.plan import Job, Plan, Row
-from sbibench.report.manifest import MANIFEST_FORMAT, Manifest, version
+from sbibench.report.manifest import MANIFEST_FORMAT, Manifest, observation_digest, version
 from sbibench.report.results import CELL, SCORE_COLUMNS, Results, stored
 from sbibench.report.table import as_text
-from sbibench.source import digest
 from sbibench.storage import DamagedError, load_or_discard
 from sbibench.supervisor import TIMEOUT
 
@@ -55,8 +54,7 @@ class _Collector:
             manifest["tasks"][task]["protocols"][metric] = protocol
         for job in plan.jobs.values():
             if job.spec["kind"] == "reference" and (record := stored(self.folder / job.output)):
-                # Rounded, since another processor may simulate the last digits differently.
-                identity = digest([f"{value:.5g}" for value in record.arrays["x_o"]])
+                identity = observation_digest(record.arrays["x_o"])
                 observations = manifest["tasks"][job.spec["task"]["label"]]["observations"]
                 observations[job.spec["observation"]] = [record.facts["observation_set"], identity]
         return manifest

@@ -15,6 +15,7 @@ from sbibench.report.corner import names_of, overlay
 from sbibench.report.leaderboard import compute_seconds
 from sbibench.report.results import Results
 from sbibench.report.style import COLOURS, GREY, add_legend, method_styles, panels, plain
+from sbibench.report.summary import OF_FILES
 from sbibench.report.table import file_name
 
 MAX_PAIRS = 5
@@ -23,13 +24,27 @@ Named = Iterator[tuple[str, Figure]]
 
 def figures(results: Results, brief: bool = False) -> Named:
     summary = results.summary
-    for metric, cells in summary.groupby("metric", sort=False):
+    by_metric = {name: _distinct(cells) for name, cells in summary.groupby("metric", sort=False)}
+    for metric, cells in by_metric.items():
         if cells["mean"].notna().any():
             yield f"budget/{file_name(metric)}", against_budget(results, cells)
     for metric in summary.metric[summary.competes][:1]:
-        yield f"time/{file_name(metric)}", against_time(results, summary[summary.metric == metric])
+        yield f"time/{file_name(metric)}", against_time(results, by_metric[metric])
     if results.has_arrays and not brief:
         yield from _of_arrays(results)
+
+
+def _distinct(cells: pd.DataFrame) -> pd.DataFrame:
+    """One metric's rows, less each panel whose points all stand in its task's fullest one."""
+    kept = []
+    for _, own in cells.groupby([cells.task, cells.panel.str.contains(OF_FILES)], sort=False):
+        points = {
+            panel: set(zip(part.method, part.budget, strict=True))
+            for panel, part in own.groupby("panel", sort=False)
+        }
+        largest = max(reversed(points), key=lambda panel: len(points[panel]))
+        kept += [largest, *(panel for panel in points if points[panel] - points[largest])]
+    return cells[cells.panel.isin(kept)]
 
 
 def against_budget(results: Results, cells: pd.DataFrame, num_columns: int = 4) -> Figure:
@@ -64,7 +79,7 @@ def against_time(results: Results, cells: pd.DataFrame) -> Figure:
 
 def _of_arrays(results: Results) -> Named:
     """From each method's first seed."""
-    scores = results.scores
+    scores = results.scores[~results.is_shipped(results.scores)]
     scores = scores[scores.seed == scores.groupby(["task", "method"]).seed.transform("min")]
     for task, rows in scores[scores.observation != ""].groupby("task", sort=False):
         rows = rows.drop_duplicates(["method", "budget", "observation"])

@@ -8,6 +8,7 @@ import pandas as pd
 
 from sbibench.jobs import TEST_PAIRS
 from sbibench.report.results import SECONDS, Results
+from sbibench.report.summary import fullest
 from sbibench.report.table import Entry, Table
 
 NOT_RUN = "not run"
@@ -46,7 +47,7 @@ def tables(results: Results) -> list[Table]:
         for _, panel in results.summary.groupby("panel", sort=False)
         for _, cells in panel.groupby("budget")
     ]
-    return [*_mean_ranks(results), *boards]
+    return [*_mean_ranks(results), *_across_tasks(results), *boards]
 
 
 def compute_seconds(results: Results) -> pd.DataFrame:
@@ -68,22 +69,22 @@ def _board(results: Results, cells: pd.DataFrame, costs: pd.DataFrame) -> Table:
     ranking = next((m for m in metrics if results.traits("metric", m).get("ranks", True)), None)
 
     def order(method: str) -> tuple[int, float]:
-        traits, cell = results.traits("method", method), by_method[method].get(ranking or "")
-        group = 2 if traits.get("control") else int(traits.get("uses_likelihood", False))
-        return group, np.nan_to_num(cell.shortfall if cell else np.inf, nan=np.inf)
+        cell = by_method[method].get(ranking or "")
+        return _group(results, method), np.nan_to_num(
+            cell.shortfall if cell else np.inf, nan=np.inf
+        )
 
     methods, rows = sorted(by_method, key=order), []
     for method in methods:
-        traits, own = results.traits("method", method), by_method[method]
+        own = by_method[method]
         seconds, calls = (
             costs.loc[task, method, budget]
             if (task, method, budget) in costs.index
             else (np.nan, 0)
         )
         seeds = max(cell.seeds for cell in own.values())
-        name = method + " †" * traits.get("uses_likelihood", False)
         rows.append([
-            Entry(name, italic=traits.get("control", False)),
+            _name(results, method),
             *(_entry(own.get(metric)) for metric in metrics),
             Entry(str(seeds), seeds),
             Entry("" if np.isnan(seconds) else f"{seconds:,.1f}", seconds),
@@ -102,6 +103,18 @@ def _board(results: Results, cells: pd.DataFrame, costs: pd.DataFrame) -> Table:
     )
 
 
+def _group(results: Results, method: str) -> int:
+    """Competitors, then those that use the true likelihood, then controls."""
+    traits = results.traits("method", method)
+    return 2 if traits.get("control") else int(traits.get("uses_likelihood", False))
+
+
+def _name(results: Results, method: str) -> Entry:
+    traits = results.traits("method", method)
+    marked = method + " †" * traits.get("uses_likelihood", False)
+    return Entry(marked, italic=traits.get("control", False))
+
+
 def _entry(cell: Any) -> Entry:
     return Entry(cell.text, cell.mean, bool(cell.best)) if cell else Entry(NOT_RUN)
 
@@ -112,19 +125,42 @@ def _caption(results: Results, cells: pd.DataFrame) -> str:
     source = " (sbibm's)" if "sbibm" in sets and "your files" not in panel else ""
     caption = f"Observations: {size}{source}. " if (size := cells.observations.max()) else ""
     caption += "Time is to simulate, train and draw one posterior."
+    if results.traits("task", task).get("shipped"):
+        caption += " The shipped baselines were timed on another machine."
     absent = [name for name in results.manifest["methods"] if name not in set(cells.method)]
     return caption + (f" Not run here: {', '.join(absent)}." if absent else "")
 
 
-def _mean_ranks(results: Results) -> Iterator[Table]:
-    """Per budget. Each task counts once, by its panel with the most methods."""
-    summary = results.summary
-    summary = summary[summary.competes & ~summary.panel.str.contains(", your files")]
-    for budget, cells in summary.groupby("budget"):
-        fullest = (
-            cells.groupby(["task", "panel"], sort=False).method.nunique().groupby("task").idxmax()
+def _across_tasks(results: Results) -> Iterator[Table]:
+    """Per budget and ranking metric, a row per task and a column per method."""
+    for (budget, metric), cells in fullest(results.summary).groupby(["budget", "metric"]):
+        if cells.task.nunique() < 2 or not cells.competes.any():
+            continue
+        methods = sorted(cells.method.unique(), key=lambda method: _group(results, method))
+        entries = {(cell.task, cell.method): _entry(cell) for cell in cells.itertuples()}
+        rows = [
+            [Entry(task), *(entries.get((task, method), _entry(None)) for method in methods)]
+            for task in cells.task.unique()
+        ]
+        yield Table(
+            f"{metric}-by-task-{budget}",
+            f"{metric} by task, {budget:,} simulations",
+            _on_shared_observations(cells),
+            ["task", *(_name(results, method).text for method in methods)],
+            rows,
         )
-        cells, ranks = cells[cells.panel.isin([panel for _, panel in fullest])], {}
+
+
+def _on_shared_observations(cells: pd.DataFrame) -> str:
+    sizes = " or ".join(map(str, sorted(set(cells.observations) - {0})))
+    if not sizes:
+        return "Over the test pairs."
+    return f"Only the observations that a task's methods share count here, {sizes} per task."
+
+
+def _mean_ranks(results: Results) -> Iterator[Table]:
+    for budget, cells in fullest(results.summary).query("competes").groupby("budget"):
+        ranks = {}
         for metric, own in cells.groupby("metric", sort=False):
             table = own.pivot(index="task", columns="method", values="shortfall")
             shared = table.dropna(axis=1, thresh=2).dropna()
@@ -134,7 +170,7 @@ def _mean_ranks(results: Results) -> Iterator[Table]:
             frame = pd.DataFrame(ranks).sort_values(next(iter(ranks)))
             caption = (
                 "Over the tasks that all methods of a column share; one with a single task is left "
-                "out. 1 is best, and a failure ranks last."
-            )
+                "out. 1 is best, and a failure ranks last. "
+            ) + _on_shared_observations(cells)
             text = frame.map(lambda rank: "" if np.isnan(rank) else f"{rank:.2f}")
             yield Table.of(f"ranks-{budget}", f"Mean rank, {budget:,} simulations", caption, text)

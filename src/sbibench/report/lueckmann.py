@@ -12,7 +12,7 @@ from sbibench.report.results import CELL, Results
 METRIC = "c2st_sbibm"
 COLUMNS = ["task", "num_simulations", "num_observation", "algorithm", "c2st"]
 BUDGETS = {text: 10**k for k, power in enumerate("³⁴⁵", 3) for text in (f"10{power}", str(10**k))}
-SEQUENTIAL = ("smc_abc", "snpe", "snle", "snre")
+AMORTIZED, SEQUENTIAL = ("rej_abc", "npe", "nle", "nre"), ("smc_abc", "snpe", "snle", "snre")
 RERUN_TASK = "gaussian_mixture"  # its rows in the main file are from a faulty simulator
 MAX_BYTES = 20_000_000
 
@@ -42,7 +42,7 @@ def with_published(results: Results, paths: Sequence[Path]) -> Results:
             "name": "",
             "settings": {},
             "version": "2021",
-            "amortized": name not in SEQUENTIAL,
+            "amortized": name in AMORTIZED,
         }
         for name in rows.method.unique()
     }
@@ -79,16 +79,9 @@ def _read(path: Path) -> pd.DataFrame:
                 fields[names.index(name)].strip() for name in COLUMNS
             )
             accuracy = float(value.replace(",", "."))
-            rows.append(
-                [
-                    task,
-                    method.replace("-", "_"),
-                    BUDGETS[budget],
-                    0,
-                    str(int(observation)),
-                    accuracy,
-                ]
-            )
+            if (method := method.replace("-", "_")) not in AMORTIZED + SEQUENTIAL:
+                raise ValueError(f"they have no algorithm {method!r}")
+            rows.append([task, method, BUDGETS[budget], 0, str(int(observation)), accuracy])
             if not 0 <= accuracy <= 1 or any(fields[len(names) :]):
                 raise ValueError(value)
         except (ValueError, KeyError, IndexError) as error:

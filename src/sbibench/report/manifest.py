@@ -1,17 +1,19 @@
 """What a run's rows were made with, which decides whether two runs can share a table.
 
 Per label, it holds a plug-in's name, settings, declaration and version. A task also has each
-metric's protocol, and each observation's set and digest.
+metric's protocol, each observation's set and digest, and the methods whose rows on it are from the
+shipped leaderboard.
 """
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from sbibench.errors import InputError
 from sbibench.jobs import CONFIG, MANIFEST
 from sbibench.plugins import Plugin, available
-from sbibench.source import fingerprint
+from sbibench.source import digest, fingerprint
 
 Manifest = dict[str, Any]
 MANIFEST_FORMAT = 1
@@ -21,6 +23,11 @@ KINDS = ("tasks", "methods", "metrics")
 def version(plugin: Plugin) -> str:
     """Of the plug-in's own code and its siblings', so that new plumbing outdates nothing."""
     return fingerprint(plugin.module, within=plugin.module.rpartition(".")[0])
+
+
+def observation_digest(x_o: Iterable[float]) -> str:
+    """Rounded, since another processor may simulate the last digits differently."""
+    return digest([f"{value:.5g}" for value in x_o])
 
 
 def read_manifest(folder: Path) -> Manifest:

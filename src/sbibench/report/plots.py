@@ -33,14 +33,15 @@ def means_against(axes: Axes, cells: pd.DataFrame, x: pd.Series, styles: Styles)
     axes.add_collection(
         LineCollection(bars, colors=colours, linewidths=0.8, alpha=0.6), autolim=False
     )
-    axes.set(
-        title=textwrap.fill(plain(cells.panel.iloc[0]), 38), ylabel=plain(cells.metric.iloc[0])
-    )
+    title = (cells.panel if cells.observations.any() else cells.task).iloc[0]
+    axes.set(title=textwrap.fill(plain(title), 38), ylabel=plain(cells.metric.iloc[0]))
     axes.set_xscale("log" if drawn else "linear")
     axes.minorticks_off()
     if len(lacking := cells.method[(cells.failed > 0) | np.isinf(cells["mean"])].unique()):
         note = textwrap.fill(plain(f"failed or infinite: {', '.join(lacking)}"), 50)
         axes.annotate(note, (0.5, 0), xycoords=axes.xaxis.label, ha="center", va="top", fontsize=8)
+    elif not drawn:
+        axes.text(0.5, 0.5, "nothing to show", transform=axes.transAxes, ha="center")
     return drawn
 
 
@@ -63,10 +64,12 @@ def fit_scale(axes: Axes, means: pd.Series, ideal: float | None) -> None:
     means = means[np.isfinite(means)]
     if ideal != 0 or means.empty:
         return
-    if means.min() > 0 and means.max() > 10 * means.min():
+    typical = means.abs().median()
+    if means.min() > 1e-5 * typical and means.max() > 10 * means.min():  # less is rounding error
         axes.set_yscale("log")
-    elif means.max() > 30 * (typical := means.abs().median()) > 0:
+    elif means.max() > 30 * typical > 0:
         axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(typical)))
+        axes.autoscale_view()  # or the linear axis's margins stay
 
 
 def rank_curves(axes: Axes, details: Mapping[str, Any], title: str, note: str) -> None:

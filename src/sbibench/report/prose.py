@@ -3,14 +3,16 @@
 import json
 import re
 
+import pandas as pd
+
 from sbibench.folders import plugin_folders
 from sbibench.report.results import Results
 
 
 def protocol(results: Results) -> str:
     scores, tasks = results.scores, results.manifest["tasks"]
-    versions = results.runs.get("versions", results.runs.file[:0]).dropna().unique()
-    releases = sorted({json.loads(text)["sbibench"] for text in versions if text})
+    is_shipped = results.is_shipped(results.runs)
+    own, shipped = results.runs[~is_shipped], results.shipped_methods
     published = [
         label
         for label, task in tasks.items()
@@ -21,14 +23,17 @@ def protocol(results: Results) -> str:
         for metric, size in task.get("protocols", {}).items():
             sizes.setdefault(size, set()).add(metric)
     budgets = _listed([f"{budget:,}" for budget in sorted(scores.budget.unique())])
-    ran = list(results.runs.method.unique())
-    methods, ran_on = _listed(ran), _listed(list(scores.task.unique()))
-    quoted = _listed([method for method in scores.method.unique() if method not in ran])
+    ran, ran_on = list(own.method.unique()), _listed(list(scores.task.unique()))
+    quoted = _listed([method for method in scores.method.unique() if method not in ran + shipped])
     code = results.runs.reindex(columns=["task", "method", "code_fingerprint"]).drop_duplicates()
     mixed = _listed(list(code.method[code.duplicated(["task", "method"])].unique()))
     sentences = [
-        f"With sbibench {_listed(releases)}".strip()
-        + f", we ran {methods} on {ran_on}, at {budgets} simulations.",
+        f"With {_release(own)}, we ran {_listed(ran)} on {ran_on}, at {budgets} simulations.",
+        (
+            f"Rows of {_listed(shipped)} are quoted from the leaderboard of "
+            f"{_release(results.runs[is_shipped])}, which was timed on another machine."
+        )
+        * bool(shipped),
         f"The rows of {quoted} are quoted from Lueckmann et al. (2021)." * bool(quoted),
         f"The fits of {mixed} come from different states of the suite's shared code." * bool(mixed),
         (
@@ -51,6 +56,12 @@ def protocol(results: Results) -> str:
         ),
     ]
     return " ".join(filter(None, sentences))
+
+
+def _release(runs: pd.DataFrame) -> str:
+    versions = runs.get("versions", runs.file[:0]).dropna().unique()
+    releases = sorted({json.loads(text)["sbibench"] for text in versions if text})
+    return f"sbibench {_listed(releases)}".strip()
 
 
 def _listed(names: list[str]) -> str:

@@ -47,6 +47,20 @@ class Results:
         """A row per panel, budget, metric and method: see `summary.summarise`."""
         return summarise(self.scores, self.manifest)
 
+    @cached_property
+    def _shipped(self) -> pd.DataFrame:
+        tasks = self.manifest["tasks"]
+        pairs = [(task, method) for task in tasks for method in tasks[task].get("shipped", [])]
+        return pd.DataFrame(pairs, columns=["task", "method"])
+
+    @property
+    def shipped_methods(self) -> list[str]:
+        return list(self._shipped.method.unique())
+
+    def is_shipped(self, table: pd.DataFrame) -> pd.Series:
+        """Which rows are quoted from the shipped leaderboard, and so have no arrays."""
+        return has_any(table, self._shipped, ["task", "method"])
+
     def traits(self, kind: str, label: str) -> dict[str, Any]:
         return self.manifest[f"{kind}s"].get(label, {})
 
@@ -96,6 +110,12 @@ class Results:
             if record and (facts.get("fit"), score.get("value")) == (file, row.value):
                 return record.part(part)
         return {}
+
+
+def has_any(table: pd.DataFrame, other: pd.DataFrame, columns: list[str]) -> pd.Series:
+    """Whether each row agrees in these columns with some row of `other`."""
+    own, others = (pd.MultiIndex.from_frame(each[columns]) for each in (table, other))
+    return pd.Series(own.isin(others.unique()), table.index)
 
 
 def stored(path: Path, part: str = "") -> Record | None:

@@ -14,6 +14,7 @@ from sbibench.report import intervals
 from sbibench.report.manifest import Manifest
 
 FAILURES = ["failed", "timeout"]
+OF_FILES = ", your files"
 COLUMNS = [
     "panel", "task", "budget", "metric", "method", "mean", "margin", "seeds", "observations",
     "fits", "scores", "failed", "timed_out", "rejected", "true_likelihood", "competes",
@@ -54,6 +55,17 @@ def summarise(scores: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
     return summary.assign(text=list(map(_text, summary.itertuples())))
 
 
+def fullest(summary: pd.DataFrame) -> pd.DataFrame:
+    """Each task once per budget, by its panel with the most methods, and without users' files."""
+    summary = summary[~summary.panel.str.contains(OF_FILES)]
+    on_observations = summary.assign(method=summary.method.where(summary.observations > 0))
+    sizes = on_observations.groupby(["budget", "task", "panel"], sort=False).method.nunique()
+    chosen = sizes.reset_index().sort_values("method", kind="stable")
+    return summary.merge(
+        chosen.drop_duplicates(["budget", "task"], keep="last").drop(columns="method")
+    )
+
+
 def _panels(scores: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
     """Sets of rows whose methods share their observations. Users' files are never averaged in."""
     for task, rows in scores.groupby("task", sort=False):
@@ -62,7 +74,7 @@ def _panels(scores: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
         if not only_files:
             yield from _by_observations(task, task, rows[~of_file])
         if of_file.any():
-            yield from _by_observations(f"{task}, your files", task, rows[of_file | only_files])
+            yield from _by_observations(task + OF_FILES, task, rows[of_file | only_files])
 
 
 def _by_observations(

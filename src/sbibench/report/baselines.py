@@ -1,0 +1,86 @@
+"""Sets a run's methods beside the shipped leaderboard, on the cells that both have."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from sbibench.config import BASELINES
+from sbibench.errors import InputError
+from sbibench.jobs import TEST_PAIRS
+from sbibench.plan import Plan
+from sbibench.report.collect import collect
+from sbibench.report.manifest import Manifest
+from sbibench.report.results import Results, has_any, merged, read_run
+
+
+def with_baselines(runs: Sequence[Results], add_shipped: bool = True) -> Results:
+    """Merges the runs' own rows. The baselines are today's, or else those that the runs carry."""
+    if len(runs) == 1 and not add_shipped:
+        return runs[0]
+    own = merged([_rows(run, ~run.is_shipped(run.scores)) for run in runs])
+    if add_shipped:
+        return _beside(own, read_run(BASELINES))
+    carried = [_rows(run, run.is_shipped(run.scores)) for run in runs if run.shipped_methods]
+    return _beside(own, merged(carried)) if carried else own
+
+
+def _beside(own: Results, shipped: Results) -> Results:
+    """Adds every seed of the shipped methods, unless `own` has that method on that task."""
+    if own.manifest["study"]:
+        raise InputError("A study has its own comparisons, and takes no `baselines`.")
+    matching = has_any(shipped.scores, own.scores, ["task", "budget", "observation", "metric"])
+    if not matching.any():
+        offer = "; ".join(
+            f"{name}s {', '.join(map(str, shipped.scores[name].unique()))}"
+            for name in ("budget", "metric", "task")
+        )
+        raise InputError(f"The shipped leaderboard has none of this run's cells. It has: {offer}.")
+    added = _rows(shipped, matching & ~has_any(shipped.scores, own.scores, ["task", "method"]))
+    try:
+        results = merged([own, added])
+    except InputError as error:
+        raise InputError(f"{error} The second run is the shipped leaderboard.") from error
+    for task, methods in added.scores.groupby("task").method.unique().items():
+        results.manifest["tasks"][task] = results.traits("task", task) | {"shipped": list(methods)}
+    return results
+
+
+def _rows(results: Results, chosen: pd.Series) -> Results:
+    """These scores, with their fits. A plug-in that they lack is then no reason to refuse."""
+    if chosen.all() and not results.shipped_methods:
+        return results
+    scores, runs = results.scores[chosen], results.runs
+    runs = runs[
+        has_any(runs, scores, ["task", "method"])
+        & runs.observation.isin(["", TEST_PAIRS, *scores.observation])
+        & (runs.budget.isin(scores.budget) | runs.budget.isna())  # a control has none
+    ]
+
+    def used(entries: Manifest, kind: str) -> Manifest:
+        labels = set(scores[kind])
+        return {label: entry for label, entry in entries.items() if label in labels}
+
+    manifest = results.manifest | {
+        f"{kind}s": used(results.manifest[f"{kind}s"], kind)
+        for kind in ("task", "method", "metric")
+    }
+    manifest["tasks"] = {
+        label: task | {"protocols": used(task["protocols"], "metric"), "shipped": []}
+        for label, task in manifest["tasks"].items()
+    }
+    return Results(scores, runs, manifest)
+
+
+def check_plan(plan: Plan) -> None:
+    """Refuses before any training what `with_baselines` would refuse after it."""
+    with tempfile.TemporaryDirectory() as empty:
+        tasks = with_baselines([collect(plan, Path(empty))]).manifest["tasks"]
+    for label, task in tasks.items():
+        is_published = any(origin == "sbibm" for origin, _ in task["observations"].values())
+        if is_published and plan.observation_sets[label] != "sbibm":
+            raise InputError(
+                f"The shipped leaderboard scores {label} on sbibm's observations, "
+                "so it needs `observation_set: sbibm`."
+            )
