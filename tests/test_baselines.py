@@ -16,7 +16,7 @@ def shipped(tmp_path, monkeypatch):
 
 
 def beside(folder, means, **options):
-    return baselines.with_baselines([read_run(write_run(folder / "own", means, **options))])
+    return baselines.merge_runs([read_run(write_run(folder / "own", means, **options))], True)
 
 
 def test_baselines_are_cut_to_the_runs_cells(tmp_path):
@@ -39,7 +39,7 @@ def test_a_method_of_the_run_is_not_mixed_with_its_shipped_rows(tmp_path):
         ([second, first], False),
         ([first, second], True),
     ):
-        results = baselines.with_baselines(runs, add_shipped)
+        results = baselines.merge_runs(runs, add_shipped)
         means = results.summary.query("method == 'npe'").set_index("task")["mean"]
         assert means.to_dict() == pytest.approx({"slcp": 0.91, "sir": 0.71}, abs=0.004)
         assert results.traits("task", "slcp")["shipped"] == ["nle"]

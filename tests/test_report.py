@@ -273,3 +273,44 @@ def test_a_table_by_task_and_the_figures_use_the_shared_observations(tmp_path):
     assert (sir[1].value, sir[2].text) == (pytest.approx(0.66, abs=0.005), "not run")
     panels = dict(figures(results))["budget/c2st"].axes
     assert [len(axes.lines) for axes in panels] == [3, 2]
+
+
+def ranks(results):
+    return {
+        table.name: (table.header[1], [row[0].text for row in table.rows])
+        for table in leaderboard.tables(results)
+        if table.name.startswith("ranks")
+    }
+
+
+def test_a_method_on_few_tasks_does_not_hide_the_others_ranks_on_all(tmp_path):
+    runs = [
+        write_run(tmp_path / "a", {"npe": 0.6, "nle": 0.55}, ("slcp", "sir", "hes1")),
+        write_run(tmp_path / "b", {"sbi_npe": 0.7}, ("slcp", "sir")),
+    ]
+    assert list(ranks(read_run(runs[0]))) == ["ranks-1000"]
+    results = merged(list(map(read_run, runs)))
+    assert ranks(results) == {
+        "ranks-1000": ("c2st (2 tasks)", ["nle", "npe", "sbi_npe"]),
+        "ranks-1000-complete": ("c2st (3 tasks)", ["nle", "npe"]),
+    }
+    assert "c2st-by-task-1000-complete" not in {each.name for each in leaderboard.tables(results)}
+
+
+def test_a_failure_beyond_the_shared_observations_shows_across_tasks(tmp_path):
+    def fail_last(scores, _):
+        last = (scores.method == "nle") & (scores.observation == "10")
+        scores.loc[last, ["value", "status"]] = [float("nan"), "failed"]
+
+    tasks = ("slcp", "sir")
+    runs = [
+        write_run(tmp_path / "a", {"npe": 0.6, "nle": 0.55}, tasks, edit=fail_last),
+        write_run(tmp_path / "b", {"snle": 0.7}, tasks, seeds=1, observations=3),
+    ]
+    results = merged(list(map(read_run, runs)))
+    assert ranks(results)["ranks-1000-complete"] == ("c2st (2 tasks)", ["npe", "nle"])
+    tables = {table.title: table for table in leaderboard.tables(results)}
+    complete = tables["c2st by task, 1,000 simulations, of the methods with all observations"]
+    assert complete.header == ["task", "npe", "nle"]
+    assert [row[2].text for row in complete.rows] == ["failed 3 of 30"] * 2
+    assert "slcp, observations 1 to 10, 1,000 simulations" in tables

@@ -23,7 +23,7 @@ from sbibench.jobs import (
     SCORES,
 )
 from sbibench.report import figures, leaderboard, prose, render
-from sbibench.report.baselines import with_baselines
+from sbibench.report.baselines import merge_runs
 from sbibench.report.lueckmann import with_published
 from sbibench.report.results import SCORE_COLUMNS, Results, read_run
 from sbibench.report.table import Table, file_name
@@ -63,13 +63,13 @@ def write_run(results: Results, config: dict[str, Any]) -> None:
     """Into the working folder."""
     folder = _Folder(Path(), FIGURE_LIST)
     folder.write(CONFIG, json.dumps(config, indent=2))
-    _write(with_baselines([results], config["baselines"]), folder)
+    _write(merge_runs([results], config["baselines"]), folder)
 
 
 def write_merged(
     runs: list[Path], out: Path, published: list[Path], brief: bool, baselines: bool = False
 ) -> None:
-    results = with_published(with_baselines(list(map(read_run, runs)), baselines), published)
+    results = with_published(merge_runs(list(map(read_run, runs)), baselines), published)
     if out.resolve() in {path.resolve() for path in runs + [BASELINES] * baselines}:
         raise InputError(f"--out must not be {out}, which the report reads.")
     ours = (out / WRITTEN).read_text("utf-8").splitlines() if (out / WRITTEN).exists() else []

@@ -1,4 +1,4 @@
-"""Sets a run's methods beside the shipped leaderboard, on the cells that both have."""
+"""Merges runs, and sets them beside the shipped leaderboard on the cells that both have."""
 
 import tempfile
 from collections.abc import Sequence
@@ -11,12 +11,12 @@ from sbibench.errors import InputError
 from sbibench.jobs import TEST_PAIRS
 from sbibench.plan import Plan
 from sbibench.report.collect import collect
-from sbibench.report.manifest import Manifest
+from sbibench.report.manifest import Manifest, observation_sets
 from sbibench.report.results import Results, has_any, merged, read_run
 
 
-def with_baselines(runs: Sequence[Results], add_shipped: bool = True) -> Results:
-    """Merges the runs' own rows. The baselines are today's, or else those that the runs carry."""
+def merge_runs(runs: Sequence[Results], add_shipped: bool) -> Results:
+    """The runs' own rows, beside today's shipped ones or else those that the runs carry."""
     if len(runs) == 1 and not add_shipped:
         return runs[0]
     own = merged([_rows(run, ~run.is_shipped(run.scores)) for run in runs])
@@ -74,12 +74,11 @@ def _rows(results: Results, chosen: pd.Series) -> Results:
 
 
 def check_plan(plan: Plan) -> None:
-    """Refuses before any training what `with_baselines` would refuse after it."""
+    """Refuses before any training what `merge_runs` would refuse after it."""
     with tempfile.TemporaryDirectory() as empty:
-        tasks = with_baselines([collect(plan, Path(empty))]).manifest["tasks"]
+        tasks = merge_runs([collect(plan, Path(empty))], add_shipped=True).manifest["tasks"]
     for label, task in tasks.items():
-        is_published = any(origin == "sbibm" for origin, _ in task["observations"].values())
-        if is_published and plan.observation_sets[label] != "sbibm":
+        if "sbibm" in observation_sets(task) and plan.observation_sets[label] != "sbibm":
             raise InputError(
                 f"The shipped leaderboard scores {label} on sbibm's observations, "
                 "so it needs `observation_set: sbibm`."

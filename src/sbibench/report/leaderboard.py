@@ -1,12 +1,14 @@
-"""The leaderboard: a table per task and budget, and the mean ranks across tasks."""
+"""The leaderboard: mean ranks and scores across tasks, and a table per task and budget."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sbibench.jobs import TEST_PAIRS
+from sbibench.report.manifest import observation_sets
 from sbibench.report.results import SECONDS, Results
 from sbibench.report.summary import fullest
 from sbibench.report.table import Entry, Table
@@ -47,7 +49,7 @@ def tables(results: Results) -> list[Table]:
         for _, panel in results.summary.groupby("panel", sort=False)
         for _, cells in panel.groupby("budget")
     ]
-    return [*_mean_ranks(results), *_across_tasks(results), *boards]
+    return [*_across_tasks(results), *boards]
 
 
 def compute_seconds(results: Results) -> pd.DataFrame:
@@ -121,7 +123,7 @@ def _entry(cell: Any) -> Entry:
 
 def _caption(results: Results, cells: pd.DataFrame) -> str:
     panel, task = cells[["panel", "task"]].iloc[0]
-    sets = {origin for origin, _ in results.traits("task", task).get("observations", {}).values()}
+    sets = observation_sets(results.traits("task", task))
     source = " (sbibm's)" if "sbibm" in sets and "your files" not in panel else ""
     caption = f"Observations: {size}{source}. " if (size := cells.observations.max()) else ""
     caption += "Time is to simulate, train and draw one posterior."
@@ -132,8 +134,31 @@ def _caption(results: Results, cells: pd.DataFrame) -> str:
 
 
 def _across_tasks(results: Results) -> Iterator[Table]:
+    """Each with the most methods and, where that costs tasks or observations, with all of those."""
+    wide, deep = (fullest(results.summary, most) for most in ("methods", "observations"))
+    num_tasks = deep.groupby("budget").task.transform("nunique")
+    everywhere = deep[deep.groupby(["budget", "method"]).task.transform("nunique") == num_tasks]
+    for shared, complete, addition in (
+        (_mean_ranks(wide), _mean_ranks(everywhere), "all tasks and observations"),
+        (_by_task(results, wide), _by_task(results, deep), "all observations"),
+    ):
+        yield from (first := list(shared))
+        for table in complete:
+            if not any(_texts(table) == _texts(other) for other in first):
+                yield replace(
+                    table,
+                    name=f"{table.name}-complete",
+                    title=f"{table.title}, of the methods with {addition}",
+                )
+
+
+def _texts(table: Table) -> list[Any]:
+    return [table.name, table.header, *([entry.text for entry in row] for row in table.rows)]
+
+
+def _by_task(results: Results, summary: pd.DataFrame) -> Iterator[Table]:
     """Per budget and ranking metric, a row per task and a column per method."""
-    for (budget, metric), cells in fullest(results.summary).groupby(["budget", "metric"]):
+    for (budget, metric), cells in summary.groupby(["budget", "metric"]):
         if cells.task.nunique() < 2 or not cells.competes.any():
             continue
         methods = sorted(cells.method.unique(), key=lambda method: _group(results, method))
@@ -158,8 +183,8 @@ def _on_shared_observations(cells: pd.DataFrame) -> str:
     return f"Only the observations that a task's methods share count here, {sizes} per task."
 
 
-def _mean_ranks(results: Results) -> Iterator[Table]:
-    for budget, cells in fullest(results.summary).query("competes").groupby("budget"):
+def _mean_ranks(summary: pd.DataFrame) -> Iterator[Table]:
+    for budget, cells in summary.query("competes").groupby("budget"):
         ranks = {}
         for metric, own in cells.groupby("metric", sort=False):
             table = own.pivot(index="task", columns="method", values="shortfall")

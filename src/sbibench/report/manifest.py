@@ -6,7 +6,7 @@ shipped leaderboard.
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,11 @@ def version(plugin: Plugin) -> str:
 def observation_digest(x_o: Iterable[float]) -> str:
     """Rounded, since another processor may simulate the last digits differently."""
     return digest([f"{value:.5g}" for value in x_o])
+
+
+def observation_sets(task: Mapping[str, Any]) -> set[str]:
+    """Where a task's observations are from: own, sbibm or file."""
+    return {origin for origin, _ in task.get("observations", {}).values()}
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -87,8 +92,7 @@ def _agreed(what: str, first: dict[str, Any], second: dict[str, Any]) -> dict[st
     for metric, protocol in first["protocols"].items():
         if (other := second["protocols"].get(metric, protocol)) != protocol:
             refuse(f"has another protocol of {metric} ({protocol} against {other})")
-    sets = {origin for part in (first, second) for origin, _ in part["observations"].values()}
-    if len(sets - {"file"}) > 1:
+    if {"own", "sbibm"} <= observation_sets(first) | observation_sets(second):
         refuse("has its own observations in one, and sbibm's in the other")
     for name, identity in first["observations"].items():
         if second["observations"].get(name, identity) != identity:

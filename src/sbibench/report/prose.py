@@ -6,6 +6,7 @@ import re
 import pandas as pd
 
 from sbibench.folders import plugin_folders
+from sbibench.report.manifest import observation_sets
 from sbibench.report.results import Results
 
 
@@ -13,11 +14,7 @@ def protocol(results: Results) -> str:
     scores, tasks = results.scores, results.manifest["tasks"]
     is_shipped = results.is_shipped(results.runs)
     own, shipped = results.runs[~is_shipped], results.shipped_methods
-    published = [
-        label
-        for label, task in tasks.items()
-        if any(origin == "sbibm" for origin, _ in task.get("observations", {}).values())
-    ]
+    published = [label for label, task in tasks.items() if "sbibm" in observation_sets(task)]
     sizes: dict[str, set[str]] = {}
     for task in tasks.values():
         for metric, size in task.get("protocols", {}).items():

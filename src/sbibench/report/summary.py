@@ -1,7 +1,7 @@
 """From scores to the cells of tables: means, intervals, failures and who is best."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -55,15 +55,17 @@ def summarise(scores: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
     return summary.assign(text=list(map(_text, summary.itertuples())))
 
 
-def fullest(summary: pd.DataFrame) -> pd.DataFrame:
-    """Each task once per budget, by its panel with the most methods, and without users' files."""
+def fullest(summary: pd.DataFrame, most: Literal["methods", "observations"]) -> pd.DataFrame:
+    """Each task once per budget, by its panel with the most of these, and without users' files."""
     summary = summary[~summary.panel.str.contains(OF_FILES)]
-    on_observations = summary.assign(method=summary.method.where(summary.observations > 0))
-    sizes = on_observations.groupby(["budget", "task", "panel"], sort=False).method.nunique()
-    chosen = sizes.reset_index().sort_values("method", kind="stable")
-    return summary.merge(
-        chosen.drop_duplicates(["budget", "task"], keep="last").drop(columns="method")
+    keys = ["budget", "task", "panel"]
+    sizes = (
+        summary.assign(method=summary.method.where(summary.observations > 0))
+        .groupby(keys, sort=False, as_index=False)
+        .agg(methods=("method", "nunique"), observations=("observations", "max"))
     )
+    chosen = sizes.sort_values(most, kind="stable").drop_duplicates(keys[:2], keep="last")
+    return summary.merge(chosen[keys])
 
 
 def _panels(scores: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
@@ -89,12 +91,17 @@ def _by_observations(
     sets |= set(filter(None, [frozenset.intersection(*sets)]))
     for chosen in sorted(sets, key=lambda part: (len(part), sorted(part))):
         has_all = np.array([not part or part >= chosen for part in own])[units.ngroup()]
-        listed = ", ".join(sorted(chosen, key=lambda label: (len(label), label)))
         yield (
-            f"{name}, observations {listed}",
+            f"{name}, observations {_listed(chosen)}",
             task,
             rows[has_all & rows.observation.isin(["", *chosen])],
         )
+
+
+def _listed(observations: frozenset[str]) -> str:
+    if len(observations) > 3 and observations == {str(k + 1) for k in range(len(observations))}:
+        return f"1 to {len(observations)}"
+    return ", ".join(sorted(observations, key=lambda label: (len(label), label)))
 
 
 def _cells(rows: dict[str, Array], manifest: Manifest, task: str, metric: str) -> dict[str, Any]:
