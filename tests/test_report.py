@@ -297,6 +297,20 @@ def test_a_method_on_few_tasks_does_not_hide_the_others_ranks_on_all(tmp_path):
     assert "c2st-by-task-1000-complete" not in {each.name for each in leaderboard.tables(results)}
 
 
+def test_controls_and_inapplicable_cells_do_not_narrow_the_complete_ranks(tmp_path):
+    def not_on_hes1(scores, _):
+        absent = (scores.method == "nre") & (scores.task == "hes1")
+        scores.loc[absent, ["value", "status"]] = [float("nan"), "not_applicable"]
+
+    tasks, means = ("slcp", "sir", "hes1"), {"npe": 0.6, "nle": 0.55, "nre": 0.5}
+    runs = [
+        write_run(tmp_path / "a", means, tasks, observations=5, edit=not_on_hes1),
+        write_run(tmp_path / "b", {"exact": 0.4}, (*tasks, "projectile")),
+    ]
+    results = merged(list(map(read_run, runs)))
+    assert ranks(results)["ranks-1000-complete"] == ("c2st (3 tasks)", ["nle", "npe"])
+
+
 def test_a_failure_beyond_the_shared_observations_shows_across_tasks(tmp_path):
     def fail_last(scores, _):
         last = (scores.method == "nle") & (scores.observation == "10")
@@ -310,7 +324,7 @@ def test_a_failure_beyond_the_shared_observations_shows_across_tasks(tmp_path):
     results = merged(list(map(read_run, runs)))
     assert ranks(results)["ranks-1000-complete"] == ("c2st (2 tasks)", ["npe", "nle"])
     tables = {table.title: table for table in leaderboard.tables(results)}
-    complete = tables["c2st by task, 1,000 simulations, of the methods with all observations"]
+    complete = tables["c2st by task, 1,000 simulations, of the methods with the most observations"]
     assert complete.header == ["task", "npe", "nle"]
     assert [row[2].text for row in complete.rows] == ["failed 3 of 30"] * 2
     assert "slcp, observations 1 to 10, 1,000 simulations" in tables

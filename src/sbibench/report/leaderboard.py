@@ -134,13 +134,11 @@ def _caption(results: Results, cells: pd.DataFrame) -> str:
 
 
 def _across_tasks(results: Results) -> Iterator[Table]:
-    """Each with the most methods and, where that costs tasks or observations, with all of those."""
+    """Each with the most methods, and again if that has cost tasks or observations."""
     wide, deep = (fullest(results.summary, most) for most in ("methods", "observations"))
-    num_tasks = deep.groupby("budget").task.transform("nunique")
-    everywhere = deep[deep.groupby(["budget", "method"]).task.transform("nunique") == num_tasks]
     for shared, complete, addition in (
-        (_mean_ranks(wide), _mean_ranks(everywhere), "all tasks and observations"),
-        (_by_task(results, wide), _by_task(results, deep), "all observations"),
+        (_mean_ranks(wide), _mean_ranks(deep, all_tasks=True), "tasks and observations"),
+        (_by_task(results, wide), _by_task(results, deep), "observations"),
     ):
         yield from (first := list(shared))
         for table in complete:
@@ -148,12 +146,13 @@ def _across_tasks(results: Results) -> Iterator[Table]:
                 yield replace(
                     table,
                     name=f"{table.name}-complete",
-                    title=f"{table.title}, of the methods with {addition}",
+                    title=f"{table.title}, of the methods with the most {addition}",
                 )
 
 
 def _texts(table: Table) -> list[Any]:
-    return [table.name, table.header, *([entry.text for entry in row] for row in table.rows)]
+    rows = [[entry.text for entry in row] for row in table.rows]
+    return [table.name, table.caption, table.header, rows]
 
 
 def _by_task(results: Results, summary: pd.DataFrame) -> Iterator[Table]:
@@ -167,10 +166,12 @@ def _by_task(results: Results, summary: pd.DataFrame) -> Iterator[Table]:
             [Entry(task), *(entries.get((task, method), _entry(None)) for method in methods)]
             for task in cells.task.unique()
         ]
+        has_gaps = len(entries) < len(rows) * len(methods)
         yield Table(
             f"{metric}-by-task-{budget}",
             f"{metric} by task, {budget:,} simulations",
-            _on_shared_observations(cells),
+            _on_shared_observations(cells)
+            + f" A method that lacks the task or one of them is marked {NOT_RUN}." * has_gaps,
             ["task", *(_name(results, method).text for method in methods)],
             rows,
         )
@@ -183,12 +184,13 @@ def _on_shared_observations(cells: pd.DataFrame) -> str:
     return f"Only the observations that a task's methods share count here, {sizes} per task."
 
 
-def _mean_ranks(summary: pd.DataFrame) -> Iterator[Table]:
+def _mean_ranks(summary: pd.DataFrame, all_tasks: bool = False) -> Iterator[Table]:
+    """Where a method lacks a task, the task is left out or, to keep `all_tasks`, the method."""
     for budget, cells in summary.query("competes").groupby("budget"):
         ranks = {}
         for metric, own in cells.groupby("metric", sort=False):
             table = own.pivot(index="task", columns="method", values="shortfall")
-            shared = table.dropna(axis=1, thresh=2).dropna()
+            shared = table.dropna(axis=1, thresh=len(table) if all_tasks else 2).dropna()
             if min(shared.shape) > 1:
                 ranks[f"{metric} ({len(shared)} tasks)"] = shared.rank(axis=1).mean()
         if ranks:

@@ -60,7 +60,10 @@ def fullest(summary: pd.DataFrame, most: Literal["methods", "observations"]) -> 
     summary = summary[~summary.panel.str.contains(OF_FILES)]
     keys = ["budget", "task", "panel"]
     sizes = (
-        summary.assign(method=summary.method.where(summary.observations > 0))
+        summary.assign(
+            method=summary.method.where(summary.observations > 0),
+            observations=summary.observations * summary.competes,
+        )
         .groupby(keys, sort=False, as_index=False)
         .agg(methods=("method", "nunique"), observations=("observations", "max"))
     )
