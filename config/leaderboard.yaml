@@ -9,8 +9,8 @@ observations: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
 observation_set: sbibm
 out: results/leaderboard_run
 grids:
-  - methods: npe
-  - methods: [nle, nre, jana, jana_sc, rej_abc, npe_sc, prior, exact]
+  - methods: [npe, nle, nre, jana, jana_sc, rej_abc, npe_sc]
+  - methods: [prior, exact]
     seeds: 0
   - methods: snle
     seeds: 0
