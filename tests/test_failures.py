@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import torch
 
 from projects import RUN, TINY, method_file, run, scores, stamps, write
 from sbibench.supervisor import supervised
@@ -91,6 +92,7 @@ def test_growth_damage_and_moving_lose_nothing(tmp_path):
     assert len(calls.read_text().split()) == 2
     grown, table = pd.read_csv(moved / "results/grid/runs.csv"), scores(moved)
     assert grown.train_seconds[0] == small.train_seconds[0]  # so it was not trained again
+    assert grown.processor[0] == small.processor[0] == torch.cpu.get_capabilities()["cpu_name"]
 
     # Both fits are lost, so the network is trained anew, and must give the same draws.
     for path in (moved / "results/grid").glob("arrays/[fs][ic][to]*/**/*.npz"):

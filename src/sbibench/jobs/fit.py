@@ -12,6 +12,7 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import torch
 
 from sbibench.arrays import stream
 from sbibench.errors import InferenceError, InputError
@@ -38,7 +39,7 @@ def run(spec: Spec) -> Record:
         name: [spec["inputs"][name], spec["num_test_draws" if name == TEST_PAIRS else "num_draws"]]
         for name in served
     }
-    peak = _reuse(record, spec, origins)
+    earlier_runs = _reuse(record, spec, origins)
     for name, source in served.items():
         if "failed" in source.facts:
             record.facts["failed"][name] = source.facts["failed"]
@@ -67,9 +68,15 @@ def run(spec: Spec) -> Record:
             "task": identity(fit.task),
         }
     parts = (part["costs"] for part in record.facts["parts"].values())
+    processors = {name for run in earlier_runs for name in run["processor"].split(" + ")}
+    if lacking:
+        processors.add(torch.cpu.get_capabilities()["cpu_name"])
     record.facts["run"] = {
         **_total(record.facts["training"], *parts),
-        "peak_memory_mb": max(peak, _peak_megabytes()),
+        "peak_memory_mb": max(
+            [_peak_megabytes(), *(run["peak_memory_mb"] for run in earlier_runs)]
+        ),
+        "processor": " + ".join(sorted(processors)),
         "settings": find("method", spec["method"]["name"]).defaults() | spec["method"]["settings"],
         "versions": {"python": sys.version.split()[0]}
         | {name: version(name) for name in LIBRARIES},
@@ -77,20 +84,20 @@ def run(spec: Spec) -> Record:
     return record
 
 
-def _reuse(record: Record, spec: Spec, origins: dict[str, list[Any]]) -> int:
-    """Copies what still holds from earlier fits, and returns their peak memory."""
-    peak = 0
+def _reuse(record: Record, spec: Spec, origins: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    """Copies what still holds from earlier fits, and returns their run records."""
+    runs = []
     for earlier in earlier_results(spec):
         record.add_part(WEIGHTS, earlier.part(WEIGHTS))
         record.facts["training"] = record.facts["training"] or earlier.facts["training"]
         record.facts["is_joint"] = earlier.facts.get("is_joint", False)
-        peak = max(peak, earlier.facts["run"]["peak_memory_mb"])
+        runs.append(earlier.facts["run"])
         for name, part in earlier.facts["parts"].items():
             if part["origin"] == origins.get(name):
                 record.add_part(name, earlier.part(name))
                 record.facts["notes"][name] = earlier.facts["notes"][name]
                 record.facts["parts"][name] = part
-    return peak
+    return runs
 
 
 class _Fit:

@@ -19,7 +19,7 @@ from sbibench.supervisor import TIMEOUT
 RUN_COLUMNS = [
     *CELL, "status", "note", "simulations", "likelihood_evaluations", "simulate_seconds",
     "train_seconds", "sample_seconds", "peak_memory_mb", "observation_set", "settings",
-    "task_settings", "versions", "code_fingerprint", "file", "posterior_seconds",
+    "task_settings", "versions", "code_fingerprint", "file", "posterior_seconds", "processor",
 ]  # fmt: skip
 
 

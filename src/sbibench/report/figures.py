@@ -1,6 +1,7 @@
 """A report's figures: accuracy against budget and time, posteriors, calibration and evidence."""
 
 import math
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +14,7 @@ from sbibench.ranks import FAILS, PASSES
 from sbibench.report import plots
 from sbibench.report.corner import names_of, overlay
 from sbibench.report.leaderboard import compute_seconds
+from sbibench.report.prose import processors
 from sbibench.report.results import Results
 from sbibench.report.style import COLOURS, GREY, add_legend, method_styles, panels, plain
 from sbibench.report.summary import OF_FILES
@@ -73,6 +75,8 @@ def against_time(results: Results, cells: pd.DataFrame) -> Figure:
             own["mean"][own.seconds.notna()],
             results.traits("metric", own.metric.iloc[0]).get("ideal"),
         )
+    if warning := processors(results.runs):
+        figure.suptitle(textwrap.fill(plain(warning), int(10 * figure.get_figwidth())), fontsize=10)
     add_legend(figure, styles, [method for method in styles if method in drawn])
     return figure
 

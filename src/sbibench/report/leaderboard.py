@@ -9,8 +9,9 @@ import pandas as pd
 
 from sbibench.jobs import TEST_PAIRS
 from sbibench.report.manifest import observation_sets
+from sbibench.report.prose import processors
 from sbibench.report.results import SECONDS, Results
-from sbibench.report.summary import fullest
+from sbibench.report.summary import OF_FILES, fullest
 from sbibench.report.table import Entry, Table
 
 NOT_RUN = "not run"
@@ -122,12 +123,15 @@ def _entry(cell: Any) -> Entry:
 
 
 def _caption(results: Results, cells: pd.DataFrame) -> str:
-    panel, task = cells[["panel", "task"]].iloc[0]
+    panel, task, budget = cells[["panel", "task", "budget"]].iloc[0]
     sets = observation_sets(results.traits("task", task))
-    source = " (sbibm's)" if "sbibm" in sets and "your files" not in panel else ""
+    source = " (sbibm's)" if "sbibm" in sets and OF_FILES not in panel else ""
     caption = f"Observations: {size}{source}. " if (size := cells.observations.max()) else ""
     caption += "Time is to simulate, train and draw one posterior."
-    if results.traits("task", task).get("shipped"):
+    runs = results.runs[(results.runs.task == task) & (results.runs.budget == budget)]
+    if warning := processors(runs[runs.method.isin(cells.method)]):
+        caption += f" {warning}"
+    elif results.traits("task", task).get("shipped"):
         caption += " The shipped baselines were timed on another machine."
     absent = [name for name in results.manifest["methods"] if name not in set(cells.method)]
     return caption + (f" Not run here: {', '.join(absent)}." if absent else "")

@@ -33,6 +33,7 @@ def protocol(results: Results) -> str:
         * bool(shipped),
         f"The rows of {quoted} are quoted from Lueckmann et al. (2021)." * bool(quoted),
         f"The fits of {mixed} come from different states of the suite's shared code." * bool(mixed),
+        processors(results.runs),
         (
             "Validation and failed simulations count, and methods that simulate from the prior "
             "share their simulations."
@@ -53,6 +54,17 @@ def protocol(results: Results) -> str:
         ),
     ]
     return " ".join(filter(None, sentences))
+
+
+def processors(runs: pd.DataFrame) -> str:
+    """A warning if these fits' times do not compare, and else nothing."""
+    timed = runs[(runs.status == "ok") & runs.budget.notna()]
+    names = timed.reindex(columns=["processor"], fill_value="").processor
+    names = names.fillna("").replace("", "not recorded")
+    if len(methods := timed.method.groupby(names).unique()) < 2:
+        return ""
+    groups = "; ".join(f"{name} for {_listed(list(own))}" for name, own in methods.items())
+    return f"Do not compare times across processors, which can differ severalfold: {groups}."
 
 
 def _release(runs: pd.DataFrame) -> str:

@@ -95,13 +95,13 @@ def _by_observations(
     for chosen in sorted(sets, key=lambda part: (len(part), sorted(part))):
         has_all = np.array([not part or part >= chosen for part in own])[units.ngroup()]
         yield (
-            f"{name}, observations {_listed(chosen)}",
+            f"{name}, observations {_numbers(chosen)}",
             task,
             rows[has_all & rows.observation.isin(["", *chosen])],
         )
 
 
-def _listed(observations: frozenset[str]) -> str:
+def _numbers(observations: frozenset[str]) -> str:
     if len(observations) > 3 and observations == {str(k + 1) for k in range(len(observations))}:
         return f"1 to {len(observations)}"
     return ", ".join(sorted(observations, key=lambda label: (len(label), label)))
