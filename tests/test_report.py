@@ -19,6 +19,7 @@ from fake_runs import write_run
 from sbibench.arrays import stream
 from sbibench.cli import main
 from sbibench.errors import InferenceError, InputError
+from sbibench.plugins import available
 from sbibench.report import intervals, leaderboard, plots, write_merged
 from sbibench.report.figures import figures
 from sbibench.report.results import merged, read_run
@@ -191,6 +192,15 @@ def test_twenty_methods_are_all_drawn_and_keep_their_styles(tmp_path):
         assert [text.get_text() for text in figure.legends[0].get_texts()] == list(means)
 
 
+def test_every_shipped_method_has_a_style_of_its_own():
+    methods = {name: plugin.declared for name, plugin in available("method").items()}
+    styles = method_styles(
+        {name: each for name, each in methods.items() if not each.get("control")}
+    )
+    assert len({(style["color"], style["marker"]) for style in styles.values()}) == len(styles)
+    assert styles["sbi_nle"]["color"] == styles["nle"]["color"]
+
+
 NAMES = ["=cmd|'/c calc'!A1", "a_b 5% & <script>x</script>", r"[\input{x}] $a^$ #~", "*bold* θ₁ 中"]
 
 
@@ -328,3 +338,30 @@ def test_a_failure_beyond_the_shared_observations_shows_across_tasks(tmp_path):
     assert complete.header == ["task", "npe", "nle"]
     assert [row[2].text for row in complete.rows] == ["failed 3 of 30"] * 2
     assert "slcp, observations 1 to 10, 1,000 simulations" in tables
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "warning"),
+    [
+        ("A", "A", None),
+        (None, None, None),
+        ("A", "B", "severalfold: A for npe; B for nle."),
+        (None, "B", "severalfold: B for nle; not recorded for npe."),
+    ],
+)
+def test_times_from_different_processors_are_marked(first, second, warning, tmp_path):
+    folders = []
+    for method, processor in (("npe", first), ("nle", second)):
+        folders.append(write_run(tmp_path / method, {method: 0.6}))
+        if processor:
+            file = folders[-1] / "runs.csv"
+            pd.read_csv(file).assign(processor=processor).to_csv(file, index=False)
+    write_merged(folders, tmp_path / "out", [], brief=True)
+    results = read_run(tmp_path / "out")
+    texts = [
+        leaderboard.tables(results)[-1].caption,
+        (tmp_path / "out/tables/protocol.md").read_text(),
+        " ".join(dict(figures(results))["time/c2st"].get_suptitle().split()),
+    ]
+    for text in texts:
+        assert warning in text if warning else "processor" not in text

@@ -31,7 +31,8 @@ def method_styles(methods: Mapping[str, Mapping[str, Any]]) -> Styles:
     """A shipped method looks the same in every report. Sequential ones are dashed."""
     order, styles = [*_shipped(), *sorted(methods.keys() - set(_shipped()))], {}
     for label, traits in methods.items():
-        lap, place = divmod(order.index(label), len(COLOURS))
+        twin = label.removeprefix("sbi_") if label in _shipped() else label
+        lap, place = divmod(order.index(twin), len(COLOURS))
         colour = (place + 2 * lap) % len(COLOURS)
         styles[label] = {
             "color": COLOURS[colour],
@@ -41,6 +42,9 @@ def method_styles(methods: Mapping[str, Mapping[str, Any]]) -> Styles:
             "markersize": 5,
             "linewidth": 1.2,
         }
+        if twin != label:  # stock sbi, in the colour of the suite's own version
+            line = ":" if traits.get("amortized", True) else "--"
+            styles[label] |= {"marker": "*", "markersize": 9, "linestyle": line}
         if traits.get("control"):
             line = ":" if traits.get("uses_likelihood") else "-."
             styles[label] |= {"color": "0.3", "linestyle": line, "marker": "_", "markersize": 9}
