@@ -36,6 +36,7 @@ class _Collector:
     def __init__(self, plan: Plan, folder: Path) -> None:
         self.plan, self.folder = plan, folder
         self._facts = cache(lambda path: load_or_discard(folder / path, facts_only=True).facts)
+        self._failure = cache(self._first_failure)  # many rows share their jobs
 
     def manifest(self) -> Manifest:
         plan = self.plan
@@ -66,21 +67,19 @@ class _Collector:
 
     def _outcome(self, job: Job) -> dict[str, Any]:
         if not self._exists(job.output):
-            reason = self._failure(job) or "the job never started, or its result was damaged"
+            reason = self._failure(job.output) or "the job never started, or its result was damaged"
             timed_out = reason.partition(": ")[2].startswith(f"{TIMEOUT}: ")
             return {"status": "timeout" if timed_out else "failed", "note": reason}
         if "not_applicable" in (facts := self._facts(job.output)):
             return {"status": "not_applicable", "note": as_text(facts["not_applicable"])}
         return {"status": "ok", "note": ""}
 
-    def _failure(self, job: Job) -> str | None:
+    def _first_failure(self, output: str) -> str | None:
         """The reason of the first job that failed on the way to this one."""
-        missing = (path for path in job.inputs if not self._exists(path))
-        if reason := next(
-            filter(None, (self._failure(self.plan.jobs[path]) for path in missing)), None
-        ):
+        missing = (path for path in self.plan.jobs[output].inputs if not self._exists(path))
+        if reason := next(filter(None, map(self._failure, missing)), None):
             return reason
-        if (self.folder / (log := log_file(job.output))).exists():
+        if (self.folder / (log := log_file(output))).exists():
             return f"{(self.folder / log).read_text('utf-8').splitlines()[0]} (see {log})"
         return None
 
