@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from projects import run, scores
-from sbibench.config import BASELINES, complete, preset_file, read_config
+from sbibench.config import BASELINES, complete, overridden, preset_file, read_config
 from sbibench.errors import InputError
 from sbibench.folders import WORKFLOW
 from sbibench.plan import Plan
@@ -76,6 +76,13 @@ def test_a_run_that_would_not_compare_stops_before_it_trains(change, message):
     check_plan(Plan(complete(config)))
     with pytest.raises(InputError, match=message):
         check_plan(Plan(complete(config | change)))
+
+
+def test_a_grid_without_test_pairs_conflicts_with_no_protocol():
+    options = {"tasks": "sir", "metrics": "sbc"}
+    plan = Plan(complete(overridden(read_config(preset_file("leaderboard")), options)))
+    assert plan.protocols == {("sir", "sbc"): "200 test pairs of 100 draws"}
+    assert {row.reason for row in plan.rows if row.method == "sbi_nle"} == {"`num_test_pairs` is 0"}
 
 
 def test_baselines_need_methods_to_stand_beside():

@@ -108,6 +108,9 @@ class _CellPlanner:
         self.seed = cell[3]
 
     def add_rows(self) -> None:
+        task, chosen = self.task.label, self.grid["observation_set"]
+        if self.plan.observation_sets.setdefault(task, chosen) != chosen:
+            raise InputError(f"The grids of {task} differ in their `observation_set`.")
         fits = self._fits(self.task)
         for metric in self.grid["metrics"]:
             over_pairs = self.plan.declared["metric", metric].get("over_test_pairs", False)
@@ -124,6 +127,8 @@ class _CellPlanner:
         """Scores of one task stand in one table, so its grids must agree in how they are made."""
         protocol = "{num_draws:,} draws"
         if over_pairs:
+            if not (self.grid["num_test_pairs"] or self.grid["num_sequential_test_pairs"]):
+                return  # this grid has no such scores
             protocol = "{num_test_pairs:,} test pairs of {num_test_draws:,} draws"
             if self.grid["num_sequential_test_pairs"] not in (0, self.grid["num_test_pairs"]):
                 protocol += ", and {num_sequential_test_pairs:,} " + FEWER_PAIRS
@@ -134,9 +139,6 @@ class _CellPlanner:
             raise InputError(
                 f"One grid scores {metric} on {task} with {first}, another with {protocol}."
             )
-        sets = self.plan.observation_sets
-        if sets.setdefault(task, self.grid["observation_set"]) != self.grid["observation_set"]:
-            raise InputError(f"The grids of {task} differ in their `observation_set`.")
 
     def _obstacle(self, metric: str, fit: Job | None) -> str:
         needs, amortized = self.plan.needs[metric], self.declared["amortized"]

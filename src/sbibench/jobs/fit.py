@@ -68,16 +68,18 @@ def run(spec: Spec) -> Record:
             "task": identity(fit.task),
         }
     parts = (part["costs"] for part in record.facts["parts"].values())
+    settings = find("method", spec["method"]["name"]).defaults() | spec["method"]["settings"]
     processors = {name for run in earlier_runs for name in run["processor"].split(" + ")}
     if lacking:
-        processors.add(torch.cpu.get_capabilities()["cpu_name"])
+        cpu, device = torch.cpu.get_capabilities()["cpu_name"], settings.get("device", "cpu")
+        processors.add(cpu if device == "cpu" else f"{cpu} with {device}")
     record.facts["run"] = {
         **_total(record.facts["training"], *parts),
         "peak_memory_mb": max(
             [_peak_megabytes(), *(run["peak_memory_mb"] for run in earlier_runs)]
         ),
-        "processor": " + ".join(sorted(processors)),
-        "settings": find("method", spec["method"]["name"]).defaults() | spec["method"]["settings"],
+        "processor": " + ".join(sorted(processors - {""})),
+        "settings": settings,
         "versions": {"python": sys.version.split()[0]}
         | {name: version(name) for name in LIBRARIES},
     }
