@@ -201,6 +201,11 @@ def test_every_shipped_method_has_a_style_of_its_own():
     assert styles["sbi_nle"]["color"] == styles["nle"]["color"]
 
 
+def test_a_method_that_is_only_named_like_stock_sbi_keeps_its_own_style(monkeypatch):
+    monkeypatch.setattr("sbibench.report.style._shipped", lambda: ["npe", "sbi_mine"])
+    assert method_styles({"sbi_mine": {}})["sbi_mine"]["marker"] != "*"
+
+
 NAMES = ["=cmd|'/c calc'!A1", "a_b 5% & <script>x</script>", r"[\input{x}] $a^$ #~", "*bold* θ₁ 中"]
 
 

@@ -31,7 +31,8 @@ def method_styles(methods: Mapping[str, Mapping[str, Any]]) -> Styles:
     """A shipped method looks the same in every report. Sequential ones are dashed."""
     order, styles = [*_shipped(), *sorted(methods.keys() - set(_shipped()))], {}
     for label, traits in methods.items():
-        twin = label.removeprefix("sbi_") if label in _shipped() else label
+        bare = label.removeprefix("sbi_")
+        twin = bare if {label, bare} <= set(_shipped()) else label
         lap, place = divmod(order.index(twin), len(COLOURS))
         colour = (place + 2 * lap) % len(COLOURS)
         styles[label] = {
