@@ -33,6 +33,8 @@ class Score:
     curves: Array | None = None  # (quantities, S)
     band: Array | None = None  # (2, S)
     details: dict[str, Any] = field(default_factory=dict)  # arrays, stored for figures
+    effective_draws: float | None = None  # what the method's draws are worth, given their copies
+    uses_true_likelihood: bool = False  # such a value does not compete
 
     @property
     def passed(self) -> bool | None:
