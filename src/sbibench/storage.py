@@ -50,9 +50,12 @@ def atomically(path: Path) -> Iterator[Path]:
 
 
 def save(path: Path, record: Record) -> None:
+    for name, values in record.arrays.items():  # `savez` can refuse them only from NumPy 2.2
+        if np.asarray(values).dtype.hasobject:
+            raise ValueError(f"The array {name!r} holds Python objects, which need a pickle.")
     with atomically(path) as partial, partial.open("wb") as file:
         facts = json.dumps(record.facts)
-        np.savez(file, allow_pickle=False, format=FORMAT_VERSION, facts=facts, **record.arrays)
+        np.savez(file, format=FORMAT_VERSION, facts=facts, **record.arrays)
 
 
 def load(path: Path, facts_only: bool = False, part: str = "") -> Record:
