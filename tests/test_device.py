@@ -1,10 +1,13 @@
 """torch's `meta` device holds no values, but like a GPU it refuses tensors from the CPU."""
 
+import platform
 import sys
+from pathlib import Path
 
 import pytest
 import torch
 
+from sbibench.devices import processor_name
 from sbibench.plugins import find
 from toy_tasks import Failing, Points, Trials, fitted
 
@@ -50,3 +53,19 @@ def test_a_gpu_finds_the_posterior(method, rng):
         .draws
     )
     assert draws.mean() == pytest.approx(mean, abs=0.25 * sd)
+
+
+@pytest.mark.parametrize(
+    ("description", "name"),
+    [
+        ("model\t: 2\nmodel name\t: AMD EPYC\nflags\t: fpu\n", "AMD EPYC"),
+        ("CPU part\t: 1\n", "arm"),
+    ],
+)
+def test_the_processor_has_a_name_under_an_older_torch(description, name, monkeypatch):
+    monkeypatch.delattr(torch.cpu, "get_capabilities", raising=False)
+    monkeypatch.setattr(platform, "system", lambda: "Linux")
+    monkeypatch.setattr(platform, "machine", lambda: "arm")
+    monkeypatch.setattr(Path, "read_text", lambda _: description)
+    assert processor_name() == name
+    assert processor_name("cuda") == f"{name} with cuda"

@@ -1,7 +1,10 @@
 """The device that networks train on, and torch's random state there."""
 
+import platform
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import torch
 
@@ -17,6 +20,19 @@ def checked_device(name: str) -> torch.device:
         cause = str(error).partition("\n")[0]
         raise InputError(f"The device {name!r} cannot be used: {cause}") from error
     return device
+
+
+def processor_name(device: str = "cpu") -> str:
+    """What a fit's times are from, such as "AMD EPYC" or "AMD EPYC with cuda"."""
+    return _cpu_name() if device == "cpu" else f"{_cpu_name()} with {device}"
+
+
+def _cpu_name() -> str:
+    if hasattr(torch.cpu, "get_capabilities"):  # older releases of torch lack it
+        return torch.cpu.get_capabilities()["cpu_name"]
+    description = Path("/proc/cpuinfo").read_text() if platform.system() == "Linux" else ""
+    model = re.search(r"^model name\s*: (.+)", description, re.MULTILINE)
+    return model[1] if model else platform.machine()
 
 
 @contextmanager
