@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-import torch
 
 from projects import RUN, TINY, method_file, run, scores, stamps, write
+from sbibench.devices import processor_name
 from sbibench.supervisor import supervised
 
 METRIC = "from sbibench.metric import metric\n@metric(ideal=0)\ndef score(draws):\n    return {}"
@@ -92,7 +92,7 @@ def test_growth_damage_and_moving_lose_nothing(tmp_path):
     assert len(calls.read_text().split()) == 2
     grown, table = pd.read_csv(moved / "results/grid/runs.csv"), scores(moved)
     assert grown.train_seconds[0] == small.train_seconds[0]  # so it was not trained again
-    assert grown.processor[0] == small.processor[0] == torch.cpu.get_capabilities()["cpu_name"]
+    assert grown.processor[0] == small.processor[0] == processor_name()
 
     # Both fits are lost, so the network is trained anew, and must give the same draws.
     for path in (moved / "results/grid").glob("arrays/[fs][ic][to]*/**/*.npz"):

@@ -12,9 +12,9 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
-import torch
 
 from sbibench.arrays import stream
+from sbibench.devices import processor_name
 from sbibench.errors import InferenceError, InputError
 from sbibench.external import CommandError, Question, fit_external
 from sbibench.harness import Fitted, Inputs, pose_problem, run_fit, stacked
@@ -71,8 +71,7 @@ def run(spec: Spec) -> Record:
     settings = find("method", spec["method"]["name"]).defaults() | spec["method"]["settings"]
     processors = {name for run in earlier_runs for name in run["processor"].split(" + ")}
     if lacking:
-        cpu, device = torch.cpu.get_capabilities()["cpu_name"], settings.get("device", "cpu")
-        processors.add(cpu if device == "cpu" else f"{cpu} with {device}")
+        processors.add(processor_name(settings.get("device", "cpu")))
     record.facts["run"] = {
         **_total(record.facts["training"], *parts),
         "peak_memory_mb": max(
