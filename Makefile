@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORES ?= 2
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
-CPU_TORCH := $(PIP) --no-deps torch==2.13.0+cpu
+CPU_TORCH := $(PIP) --no-deps $(shell grep '^torch==' constraints.txt)+cpu
 
 .PHONY: quick leaderboard test test-slow install
 
