@@ -15,7 +15,7 @@ from sbibench.harness import Fitted, evidence_of, fit_method
 from sbibench.method import Posterior, Simulations, drop_failed
 from sbibench.metric import Score
 from sbibench.out_of_simulation import MAX_DATA_SETS, OutOfSimulationTest
-from sbibench.plugins import choose, find, load_task
+from sbibench.plugins import find, load_task
 from sbibench.ranks import rank_test, with_truth
 from sbibench.reference import certified_reference
 from sbibench.samples import checked_draws, equally_weighted
@@ -72,8 +72,7 @@ def fit(
 ) -> Fitted:
     """Trains a method on `budget` simulations. A sequential one needs `x_o`."""
     plugin = find("method", method)
-    known = ["device", *plugin.settings]
-    settings = {choose(f"setting of {plugin.name}", key, known): settings[key] for key in settings}
+    settings = plugin.typed(settings)
     observation = None if x_o is None else _observation(task, x_o)
     simulations = Simulations.from_prior(task, _count(budget), stream("simulations", seed))
     coordinates = "fit", plugin.name, seed

@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,8 @@ import yaml
 from sbibench import plugins
 from sbibench.errors import InputError
 from sbibench.folders import WORKFLOW, project_folder
-from sbibench.plugins import Plugin, choose
+from sbibench.plugins import Plugin, by_choice, choose, spelling
+from sbibench.settings import truth, whole_number
 
 PRESETS = WORKFLOW / "config"
 DEFAULT_PRESET, LEADERBOARD_PRESET = "quick", "leaderboard"
@@ -36,10 +36,10 @@ class Choice:
 
 
 class _Loader(yaml.SafeLoader):
-    """Leaves numbers and dates as text, since YAML reads `1:5` as 65, and `010` as 8."""
+    """Leaves values as text, since YAML reads `1:5` as 65, `010` as 8, and `NO` as false."""
 
     yaml_implicit_resolvers = {  # noqa: RUF012
-        first: [(tag, rule) for tag, rule in rules if not tag.endswith(("int", "float", "stamp"))]
+        first: [(tag, rule) for tag, rule in rules if tag.endswith(("null", "merge"))]
         for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
@@ -73,11 +73,14 @@ def read_run_config(path: Path) -> dict[str, Any]:
 
 
 def _spelled(given: Mapping[str, Any]) -> dict[str, Any]:
-    return {choose("config key", key, SCHEMA["properties"]): given[key] for key in given}
+    return by_choice("config key", given, SCHEMA["properties"])
 
 
 def overridden(given: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
-    """An option replaces its key in every grid, and at every size."""
+    """An option replaces its key in every grid, and at every size.
+
+    What the config has for a task or a method that an option leaves out goes with it.
+    """
     options = _spelled(options)
 
     def without(part: Any) -> Any:
@@ -88,7 +91,44 @@ def overridden(given: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str
         kept = {key: value for key, value in _spelled(part).items() if key not in options}
         return kept | {key: without(kept[key]) for key in kept.keys() & {"grids", "full"}}
 
-    return without(given) | options
+    config = without(given)
+    for key, sections in (
+        ("tasks", ["observation_files", "rivals", "variants"]),
+        ("methods", ["variants"]),
+    ):
+        if key in options:
+            left_out = (_listed(given, key) | _spare(given, key)) - _listed(options, key)
+            for section in (name for name in sections if isinstance(config.get(name), Mapping)):
+                entries = config[section].items()
+                config[section] = {k: v for k, v in entries if spelling(k) not in left_out}
+    if spelling(options.get("observation_set")) == "own":
+        config.pop("sbibm_wheel", None)
+    return config | options
+
+
+def _parts(part: Any) -> Iterator[dict[str, Any]]:
+    """A config as it was given, its grids, and the `full` of each."""
+    if isinstance(part, list):
+        for grid in part:
+            yield from _parts(grid)
+    elif isinstance(part, Mapping):
+        yield (part := _spelled(part))
+        yield from _parts([part.get("grids"), part.get("full")])
+
+
+def _listed(given: Mapping[str, Any], key: str) -> set[str]:
+    rule = SCHEMA["properties"][key]
+    return {spelling(name) for part in _parts(given) for name in _normal(part.get(key), rule)}
+
+
+def _spare(given: Mapping[str, Any], key: str) -> set[str]:
+    """The variants among which the option `tasks` or `methods` chooses."""
+    variants = _spelled(given).get("variants")
+    return {
+        spelling(label)
+        for label, entry in (variants.items() if isinstance(variants, Mapping) else [])
+        if isinstance(entry, Mapping) and key.removesuffix("s") in map(spelling, entry)
+    }
 
 
 def complete(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -107,13 +147,39 @@ def complete(given: Mapping[str, Any]) -> dict[str, Any]:
         shipped = read_config(preset_file(LEADERBOARD_PRESET))
         config |= {key: shipped[key] for key in GRID_KEYS if key in shipped}
     config = _normalised(config | given)
+    for kind in ("task", "method"):
+        for label, variant in _variants(config, kind).items():
+            typed = variant.plugin.typed(variant.settings)
+            config["variants"][label] = {kind: variant.plugin.name} | typed
     for grid in grids(config):
         for task in grid["tasks"]:
             if not grid["observations"] and not grid["observation_files"].get(task):
                 raise InputError(f"`observations` is empty, and {task} has no `observation_files`.")
             if (rival := grid["rivals"].get(task, task)) not in grid["tasks"]:
                 raise InputError(f"{rival} is the rival of {task}, so it must be among the tasks.")
+    if config["size"] == "full" and not any("full" in part for part in _parts(given)):
+        raise InputError("`size: full` would change nothing, since the config has no `full`.")
+    _refuse_unused(config)
     return config
+
+
+def _refuse_unused(config: Mapping[str, Any]) -> None:
+    """What no grid uses at either size was meant for something that it does not reach."""
+    every = [grid for size in ("small", "full") for grid in grids({**config, "size": size})]
+    for section, kind, labels in (
+        ("observation_files", "task", config["observation_files"]),
+        ("rivals", "task", config["rivals"]),
+        ("variants", "task", _variants(config, "task")),
+        ("variants", "method", _variants(config, "method")),
+    ):
+        used = dict.fromkeys(label for grid in every for label in grid[f"{kind}s"])
+        if unused := [label for label in labels if label not in used]:
+            raise InputError(
+                f"`{section}` has {unused[0]}, which is not among the {kind}s "
+                f"({', '.join(used)}). Add it to `{kind}s`, or remove it."
+            )
+    if config["sbibm_wheel"] and all(grid["observation_set"] == "own" for grid in every):
+        raise InputError("`sbibm_wheel` is only read with `observation_set: sbibm`.")
 
 
 def grids(config: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -122,15 +188,12 @@ def grids(config: Mapping[str, Any]) -> list[dict[str, Any]]:
     def sized(part: Mapping[str, Any]) -> dict[str, Any]:
         if not isinstance(full := part.get("full", {}), Mapping):
             raise InputError("`full` must hold lines of the form `key: value`.")
-        return _of_grid(full) if config["size"] == "full" else {}
+        changes = by_choice("key of `full`", full, (key for key in GRID_KEYS if key != "full"))
+        return changes if config["size"] == "full" else {}
 
     base = {**config, **sized(config)}
-    parts = map(_of_grid, config["grids"] or [{}])
+    parts = (by_choice("key of a grid", part, GRID_KEYS) for part in config["grids"] or [{}])
     return [_normalised(base | part | sized(part)) for part in parts]
-
-
-def _of_grid(part: Mapping[str, Any]) -> dict[str, Any]:
-    return {choose("key of a grid", key, GRID_KEYS): part[key] for key in part}
 
 
 def _normalised(config: dict[str, Any]) -> dict[str, Any]:
@@ -147,15 +210,17 @@ def _normalised(config: dict[str, Any]) -> dict[str, Any]:
         )
     task_names = [*plugins.available("task"), *_variants(config, "task")]
     config["observation_files"] = {
-        choose("task", task, task_names): [_existing(path) for path in paths]
-        for task, paths in config["observation_files"].items()
+        task: [_existing(path) for path in paths]
+        for task, paths in by_choice("task", config["observation_files"], task_names).items()
     }
     if config["sbibm_wheel"]:
         config["sbibm_wheel"] = _existing(config["sbibm_wheel"])
     config["rivals"] = {
-        choose("task", task, task_names): choose("task", rival, task_names)
-        for task, rival in config["rivals"].items()
+        task: choose("task", rival, task_names)
+        for task, rival in by_choice("task", config["rivals"], task_names).items()
     }
+    if alone := [task for task, rival in config["rivals"].items() if task == rival]:
+        raise InputError(f"{alone[0]} cannot be its own rival.")
     if config["study"]:
         config["study"] = plugins.find("study", config["study"]).name
     config["out"] = str(project_folder() / Path(config["out"]).expanduser())
@@ -177,35 +242,21 @@ def choices(config: Mapping[str, Any], kind: str) -> list[Choice]:
 
 
 def _variants(config: Mapping[str, Any], kind: str) -> dict[str, Choice]:
-    variants = {}
+    variants, spellings = {}, list(map(spelling, config["variants"]))
     for label, entry in config["variants"].items():
-        if ("task" in entry) == ("method" in entry):
+        if spellings.count(spelling(label)) > 1:
+            raise InputError(f"The variant {label!r} is given twice, in different letter case.")
+        keys = [key for key in entry if spelling(key) in ("task", "method")]
+        named = by_choice("key", {key: entry[key] for key in keys}, ["task", "method"])
+        if len(named) != 1:
             raise InputError(f"The variant {label!r} must name either a `task` or a `method`.")
-        if kind not in entry:
+        if kind not in named:
             continue
-        if label.lower() in map(str.lower, plugins.available(kind)):
+        if spelling(label) in map(spelling, plugins.available(kind)):
             raise InputError(f"The variant {label!r} needs a name that no {kind} has.")
-        plugin = plugins.find(kind, entry[kind])
-        settings = {key: _number(value) for key, value in entry.items() if key != kind}
-        if kind == "method":  # a task's settings may be inherited, so loading it checks them
-            settings = dict(_typed(plugin, key, value) for key, value in settings.items())
-        variants[label] = Choice(label, plugin, settings)
+        settings = {key: value for key, value in entry.items() if key not in keys}
+        variants[label] = Choice(label, plugins.find(kind, named[kind]), settings)
     return variants
-
-
-def _typed(plugin: Plugin, key: str, value: Any) -> tuple[str, Any]:
-    settings = {"device": str} | plugin.settings
-    name = choose(f"setting of {plugin.name}", key, settings)
-    wanted = settings[name]
-    if wanted is int:
-        value = _normal(value, {"type": "integer"})
-    if wanted is float and type(value) is int:
-        value = float(value)
-    if wanted in (bool, int, float) and type(value) is not wanted:
-        raise InputError(
-            f"The setting {name} of {plugin.name} takes {wanted.__name__}, not {value!r}."
-        )
-    return name, value
 
 
 def _normal(value: Any, rule: Mapping[str, Any]) -> Any:
@@ -222,30 +273,27 @@ def _normal(value: Any, rule: Mapping[str, Any]) -> Any:
         ]
         return [item for position, item in enumerate(items) if item not in items[:position]]
     if rule.get("type") in ("integer", ["integer", "null"]):
-        if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", str(value).strip()):
-            raise InputError(f"Write {value!r} without a point, which may mark thousands.")
-        number = _number(value)
-        return int(number) if isinstance(number, float) and number.is_integer() else number
+        return _or_unchanged(whole_number, value)
     if rule.get("type") == "object" and isinstance(value, Mapping):
         return {
             key: _normal(item, rule.get("additionalProperties", {})) for key, item in value.items()
         }
     if rule.get("type") == "boolean":
-        return {"true": True, "false": False}.get(str(value).strip().lower(), value)
+        return _or_unchanged(truth, value)
     if rule.get("format") == "path" and isinstance(value, int | float):
         return str(value)
     is_name = "enum" in rule or rule.get("format") == "name"
     return value.strip().lower() if is_name and isinstance(value, str) else value
 
 
-def _number(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_number(item) for item in value]
-    if isinstance(value, str):
-        for kind in (int, float):
-            with suppress(ValueError):
-                return kind(value)
-    return value
+def _or_unchanged(read: Callable[[Any], Any], value: Any) -> Any:
+    """The schema then refuses what cannot be read, and says what is valid."""
+    try:
+        return read(value)
+    except InputError:
+        raise
+    except ValueError:
+        return value
 
 
 def _existing(path: str) -> str:

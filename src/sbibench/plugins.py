@@ -5,7 +5,7 @@ import difflib
 import importlib
 import inspect
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from sbibench.errors import InputError
 from sbibench.folders import PLUGIN_FOLDERS, plugin_folders
+from sbibench.settings import typed
 from sbibench.source import parse
 
 if TYPE_CHECKING:
@@ -48,13 +49,41 @@ class Plugin:
         raise InputError(f"{self.path}: `@{self.kind}(…)` needs `{required}=` and literal values.")
 
     @property
-    def settings(self) -> dict[str, type | None]:
-        """By name, the type of its default if that is a plain constant."""
-        arguments = self._marked()[0].args
-        return {
-            argument.arg: type(default.value) if isinstance(default, ast.Constant) else None
-            for argument, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
-        }
+    def settings(self) -> dict[str, inspect.Parameter]:
+        """A method's are read from its source, which spares its imports."""
+        if self.kind == "task":
+            return _constructor_parameters(self.task_class())
+        arguments, settings = self._marked()[0].args, {}
+        for argument, node in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True):
+            name, default = argument.arg, inspect.Parameter.empty
+            annotation = ast.unparse(argument.annotation) if argument.annotation else default
+            try:
+                default = ast.literal_eval(node) if node else default
+            except ValueError:
+                default = default if argument.annotation else self.defaults()[name]
+            settings[name] = _setting(name, default=default, annotation=annotation)
+        return settings
+
+    def typed(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """These settings, under their declared names and with their declared types."""
+        known = self.settings
+        if self.kind == "method":
+            known = {"device": _setting("device", annotation=str)} | known
+        named = by_choice(f"setting of {self.name}", given, known)
+        return {name: typed(self.name, known[name], value) for name, value in named.items()}
+
+    def task_class(self) -> "type[Task]":
+        from sbibench.task import Task  # here, since it imports torch
+
+        classes = [
+            value
+            for value in vars(importlib.import_module(self.module)).values()
+            if inspect.isclass(value) and issubclass(value, Task)
+            if value.__module__ == self.module
+        ]
+        if len(classes) != 1:
+            raise InputError(f"{self.path} must define one subclass of `Task`.")
+        return classes[0]
 
     @property
     def input_names(self) -> list[str]:
@@ -96,8 +125,8 @@ class ExternalMethod(Plugin):
         return match[1] if match else ""
 
     @property
-    def settings(self) -> dict[str, type | None]:
-        return {name: type(value) for name, value in self.defaults().items()}
+    def settings(self) -> dict[str, inspect.Parameter]:
+        return {name: _setting(name, default=value) for name, value in self.defaults().items()}
 
     def defaults(self) -> dict[str, Any]:
         return self.declared.get("settings", {})
@@ -120,6 +149,21 @@ class ExternalMethod(Plugin):
         )
 
 
+def _setting(name: str, **declared: Any) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, **declared)
+
+
+def _constructor_parameters(task: type) -> dict[str, inspect.Parameter]:
+    """With those of the parents that a `**settings` reaches."""
+    found: dict[str, inspect.Parameter] = {}
+    for constructor in filter(None, (vars(base).get("__init__") for base in task.__mro__)):
+        _, *own = inspect.signature(constructor).parameters.values()
+        found = {p.name: p for p in own if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)} | found
+        if not any(p.kind is p.VAR_KEYWORD for p in own):
+            break
+    return found
+
+
 def available(kind: str) -> dict[str, Plugin]:
     """By name. A user's file replaces a shipped one; files that start with `_` are helpers."""
     paths = {
@@ -137,16 +181,33 @@ def available(kind: str) -> dict[str, Plugin]:
     }
 
 
+def spelling(name: object) -> str:
+    """The same for names that differ only in letter case, or in `-` against `_`."""
+    return str(name).strip().lower().replace("-", "_")
+
+
 def choose(what: str, name: object, choices: Iterable[str]) -> str:
     """The choice that `name` means, in any letter case, or an error that lists the choices."""
-    spelled = {choice.lower(): choice for choice in choices}
-    wanted = str(name).strip().lower().replace("-", "_")
-    if wanted in spelled:
-        return spelled[wanted]
-    close = difflib.get_close_matches(wanted, spelled, n=1)
+    choices = list(dict.fromkeys(choices))
+    if name in choices:
+        return str(name)
+    if len(meant := [choice for choice in choices if spelling(choice) == spelling(name)]) == 1:
+        return meant[0]
+    spelled = {spelling(choice): choice for choice in choices}
+    close = difflib.get_close_matches(spelling(name), spelled, n=1)
     hint = f" Did you mean {spelled[close[0]]!r}?" if close else ""
-    listed = ", ".join(spelled.values()) or "none"
+    listed = ", ".join(choices) or "none"
     raise InputError(f"Unknown {what} {name!r}.{hint} Valid choices: {listed}.")
+
+
+def by_choice(what: str, given: Mapping[str, Any], choices: Iterable[str]) -> dict[str, Any]:
+    """With each key as the choice that it means."""
+    choices, keys = list(choices), {}
+    for key in given:
+        if (name := choose(what, key, choices)) in keys:
+            raise InputError(f"The {what} {name!r} is given twice: as {keys[name]!r} and {key!r}.")
+        keys[name] = key
+    return {name: given[key] for name, key in keys.items()}
 
 
 def find(kind: str, name: str) -> Plugin:
@@ -155,19 +216,9 @@ def find(kind: str, name: str) -> Plugin:
 
 
 def load_task(name: str, **settings: Any) -> "Task":
-    from sbibench.task import Task  # here, since it imports torch
-
     plugin = find("task", name)
-    classes = [
-        value
-        for value in vars(importlib.import_module(plugin.module)).values()
-        if inspect.isclass(value) and issubclass(value, Task) and value.__module__ == plugin.module
-    ]
-    if len(classes) != 1:
-        raise InputError(f"{plugin.path} must define one subclass of `Task`.")
-    known = inspect.signature(classes[0]).parameters
-    settings = {choose(f"setting of {name}", key, known): value for key, value in settings.items()}
+    task_class, settings = plugin.task_class(), plugin.typed(settings)
     try:
-        return classes[0](**settings)
+        return task_class(**settings)
     except (TypeError, ValueError) as error:
         raise InputError(f"Cannot make the task {name} with {settings}: {error}") from error
