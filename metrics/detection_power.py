@@ -22,8 +22,8 @@ NUM_SOLVED, NUM_DRAWS = 20, 500  # data sets per severity, and exact draws for e
 @metric(ideal=1.0, ranks=False, over_test_pairs=True)
 def score(test_theta: Array, fit: Fitted, joint: JointModel, rng: Rng) -> Score:
     task = fit.task
-    data = [task.simulate_misspecified(test_theta.copy(), severity, rng) for severity in SEVERITIES]
-    data = [x[succeeded(x)] for x in (x.reshape(len(x), -1).astype(float) for x in data)]
+    data = [task.checked_misspecified(test_theta, severity, rng) for severity in SEVERITIES]
+    data = [x[succeeded(x)] for x in data]
     test = OutOfSimulationTest(task, joint.summarise, rng)
 
     def error(x: Array) -> float:

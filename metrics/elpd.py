@@ -8,6 +8,7 @@ import numpy as np
 from sbibench import predictive
 from sbibench.arrays import Array, stream, succeeded
 from sbibench.harness import Fitted
+from sbibench.method import JointModel
 from sbibench.metric import Score, metric
 
 
@@ -16,4 +17,5 @@ def score(test_theta: Array, test_draws: Array, fit: Fitted) -> Score:
     pointwise, note = predictive.pointwise_likelihood(fit)
     new = fit.task.checked_simulate(test_theta, stream("new data"))  # the same for all methods
     pairs = zip(test_draws[succeeded(new)], new[succeeded(new)], strict=True)
-    return Score(float(np.mean([predictive.elpd(pointwise, *pair).sum() for pair in pairs])), note)
+    value = np.mean([predictive.elpd(pointwise, *pair).sum() for pair in pairs])
+    return Score(float(value), note, uses_true_likelihood=not isinstance(fit.infer, JointModel))

@@ -172,7 +172,7 @@ def test_a_density_cannot_spoil_the_draws(rng):
 
     posterior = Posterior(np.ones((10, 1)), log_prob=in_place)
     with pytest.raises(InferenceError, match="shape"):
-        answering(posterior, rng).for_observation(Counts.x_o, NO_REFERENCE, 10, rng)
+        answering(posterior, rng).posterior(Counts.x_o, 10, rng).log_prob(posterior.draws)
     assert (posterior.draws == 1).all()
 
 

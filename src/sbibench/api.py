@@ -53,7 +53,7 @@ def simulate(task: Task, size: float, seed: int = 0, severity: float = 0) -> tup
     holds_out = type(task).successful_pairs is not Task.successful_pairs
     source = task.successful_pairs if holds_out else task.simulate_from_prior
     theta, x = source(_count(size), rng := stream("simulate", seed))
-    return theta, task.simulate_misspecified(theta.copy(), severity, rng) if severity else x
+    return theta, task.checked_misspecified(theta, severity, rng) if severity else x
 
 
 def reference(task: Task, x_o: ArrayLike, seed: int = 0) -> Solution:
@@ -223,7 +223,7 @@ def _observation(task: Task, x_o: ArrayLike) -> Array:
 def _flat(data: Data, values: Array) -> Array:
     if values.squeeze().ndim > 1 and not data.holds(values.squeeze().shape):
         raise InputError(f"The observation has the shape {values.shape}, not {data.shape}.")
-    return values.ravel()
+    return values.flatten()  # a copy, since a fit keeps its observation
 
 
 def _parameters(task: Task, theta: ArrayLike) -> Array:

@@ -1,13 +1,16 @@
 """The device that networks train on, and torch's random state there."""
 
 import platform
+import random
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import torch
 
+from sbibench.arrays import Rng, draw_seed
 from sbibench.errors import InputError
 
 
@@ -44,3 +47,17 @@ def seeded_torch(seed: int, device: str | torch.device = "cpu") -> Iterator[None
         # `torch.manual_seed` visits every kind of accelerator, which takes too long for each draw.
         (torch.manual_seed if others else torch.default_generator.manual_seed)(seed)
         yield
+
+
+@contextmanager
+def seeded_globals(rng: Rng, device: str = "cpu") -> Iterator[None]:
+    """torch initialises networks from its global generator, and other libraries use theirs."""
+    states = random.getstate(), np.random.get_state()  # noqa: NPY002
+    with seeded_torch(seed := draw_seed(rng), device):
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        try:
+            yield
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])  # noqa: NPY002

@@ -1,16 +1,17 @@
 """Fits a method under the benchmark's rules, and turns its posteriors into metrics' inputs."""
 
-import random
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import weakref
+from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from sbibench.arrays import Array, Rng, draw_seed, stream
-from sbibench.devices import checked_device, seeded_torch
+from sbibench.answers import Densities, guarded_joint
+from sbibench.arrays import Array, Rng
+from sbibench.devices import checked_device, seeded_globals
 from sbibench.errors import InferenceError, InputError, NotApplicable
 from sbibench.method import (
     LEARNED_LIKELIHOOD,
@@ -18,7 +19,6 @@ from sbibench.method import (
     TRUE_LIKELIHOOD,
     Infer,
     JointModel,
-    LogDensity,
     Posterior,
     Problem,
     Simulations,
@@ -36,6 +36,16 @@ class Inputs:
 
     values: dict[str, Any] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)  # why a value would be wrong
+    from_true_likelihood: set[str] = field(default_factory=set)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """For JSON, and then for `metric.score_facts`."""
+        return {
+            "failures": self.failures,
+            "from_true_likelihood": sorted(self.from_true_likelihood),
+        }
 
     def lack(self, reason: str, *names: str) -> None:
         self.notes |= dict.fromkeys(names, reason)
@@ -44,7 +54,7 @@ class Inputs:
 def stacked(answers: list[Inputs]) -> Inputs:
     """The inputs of all test pairs, from those of each."""
     values = {key: np.stack([each.values[key] for each in answers]) for key in answers[0].values}
-    return Inputs(values, answers[0].notes)
+    return replace(answers[0], values=values)
 
 
 @dataclass
@@ -57,6 +67,11 @@ class Fitted:
     train_seconds: float
     sample_seconds: float = 0.0
     recipe: dict[str, Any] = field(default_factory=dict)  # what `saved_fits` needs to repeat it
+    _latest: weakref.ref[Densities] | None = field(default=None, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.infer, JointModel):
+            self.infer = guarded_joint(self.infer, self.task.data.dim)
 
     @property
     def costs(self) -> dict[str, float]:
@@ -76,15 +91,8 @@ class Fitted:
                 "This method was fitted to another observation, and holds only for that."
             )
         self.problem.check_size(x_o)
-        start = time.perf_counter()
-        with _seeded_globals(rng, self.problem.device):
-            posterior = self.infer(x_o.copy(), num_draws, rng)
-        self.sample_seconds += time.perf_counter() - start
-        self.problem.check_budget()
-        if not isinstance(posterior, Posterior):
-            raise InferenceError(
-                f"`infer` must return a `Posterior`, not {type(posterior).__name__}."
-            )
+        question = x_o.copy(), num_draws, deepcopy(rng)
+        posterior = self._ask(x_o, num_draws, rng)
         prior = self.task.prior
         draws = checked_draws(posterior.draws, "method's draws", max(prior.dim, MAX_PARAMETERS))
         draws = equally_weighted(draws, posterior.weights, num_draws, rng)
@@ -94,13 +102,32 @@ class Fitted:
             )
         if num_outside := (~prior.contains(draws)).sum():
             raise InferenceError(f"{num_outside} of {num_draws} draws lie outside the prior.")
+        densities = Densities(posterior, draws, lambda: self._ask(*deepcopy(question)))
+        self._latest = weakref.ref(densities)  # those that nobody keeps need no care
         return replace(
             posterior,
-            draws=draws,
+            draws=draws.copy(order="K"),
             weights=None,
-            log_prob=_guarded(posterior.log_prob),
-            log_likelihood=_guarded(posterior.log_likelihood),
+            log_prob=densities.guarded("log_prob"),
+            log_likelihood=densities.guarded("log_likelihood"),
+            log_evidence=_one_number(posterior.log_evidence),
+            uses_true_likelihood=self.problem.uses_likelihood and not posterior.log_likelihood,
         )
+
+    def _ask(self, x_o: Array, num_draws: int, rng: Rng) -> Posterior:
+        if self._latest and (latest := self._latest()):
+            latest.retire()
+        self._latest = None
+        start = time.perf_counter()
+        with seeded_globals(rng, self.problem.device):
+            posterior = self.infer(x_o.copy(), num_draws, rng)
+        self.sample_seconds += time.perf_counter() - start
+        self.problem.check_budget()
+        if not isinstance(posterior, Posterior):
+            raise InferenceError(
+                f"`infer` must return a `Posterior`, not {type(posterior).__name__}."
+            )
+        return posterior
 
     @property
     def joint(self) -> JointModel:
@@ -125,6 +152,7 @@ class Fitted:
         inputs = Inputs(
             {f"test_{name}": value for name, value in evidence.values.items()},
             {f"test_{name}": note for name, note in evidence.notes.items()},
+            from_true_likelihood={f"test_{name}" for name in evidence.from_true_likelihood},
         )
         inputs.values["test_draws"] = posterior.draws
         if posterior.log_prob is None:
@@ -186,43 +214,20 @@ def run_fit(
     task: Task, problem: Problem, fit: Callable[..., Infer], rng: Rng, settings: dict[str, Any]
 ) -> Fitted:
     start = time.perf_counter()
-    with _seeded_globals(rng, problem.device):
-        infer = fit(problem, **settings)
+    with seeded_globals(rng, problem.device):
+        infer = fit(problem, **deepcopy(settings))
     problem.check_budget()  # the method may have caught the error
     if not callable(infer):
         raise InferenceError("`fit` must return a function `infer(x_o, num_draws, rng)`.")
     return Fitted(task, problem, infer, time.perf_counter() - start - problem.simulator_seconds)
 
 
-def _guarded(log_density: LogDensity | None) -> LogDensity | None:
-    """A method's density must not change its argument, broadcast, or vary between runs."""
-    if log_density is None:
+def _one_number(log_evidence: Any) -> float | None:
+    if log_evidence is None:
         return None
-
-    def guarded(theta: Array) -> Array:
-        with _seeded_globals(stream("density")):
-            values = np.asarray(log_density(theta.copy()), dtype=float)
-        if values.shape != (len(theta),):
-            raise InferenceError(
-                f"A log density has the shape {values.shape}, not {(len(theta),)}."
-            )
-        return values
-
-    return guarded
-
-
-@contextmanager
-def _seeded_globals(rng: Rng, device: str = "cpu") -> Iterator[None]:
-    """torch initialises networks from its global generator, and other libraries use theirs."""
-    states = random.getstate(), np.random.get_state()  # noqa: NPY002
-    with seeded_torch(seed := draw_seed(rng), device):
-        random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
-        try:
-            yield
-        finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])  # noqa: NPY002
+    if (values := np.asarray(log_evidence, dtype=float)).size != 1:
+        raise InferenceError(f"`log_evidence` must be one number, not of the shape {values.shape}.")
+    return values.item()
 
 
 def evidence_of(task: Task, x_o: Array, posterior: Posterior) -> Inputs:
@@ -233,6 +238,7 @@ def evidence_of(task: Task, x_o: Array, posterior: Posterior) -> Inputs:
         return inputs
     if posterior.log_evidence is not None:
         estimate, estimator = posterior.log_evidence, posterior.evidence_estimator
+        is_true = posterior.uses_true_likelihood
         inputs.lack("the method has no posterior density apart from its evidence", "evidence_terms")
     else:
         assert posterior.log_prob is not None
@@ -240,12 +246,15 @@ def evidence_of(task: Task, x_o: Array, posterior: Posterior) -> Inputs:
             task.prior.log_prob(draws) + learned(draws) if learned else task.log_joint(draws, x_o)
         )
         inputs.values["evidence_terms"] = terms = joint - posterior.log_prob(draws)
-        inputs.notes["evidence_terms"] = LEARNED_LIKELIHOOD if learned else TRUE_LIKELIHOOD
+        is_true = learned is None
+        inputs.notes["evidence_terms"] = TRUE_LIKELIHOOD if is_true else LEARNED_LIKELIHOOD
         estimate, estimator = np.median(terms), f"median of ℓ; {inputs.notes['evidence_terms']}"
-    if reason := task.no_evidence if TRUE_LIKELIHOOD in estimator else task.no_learned_evidence:
+    if reason := task.no_evidence if is_true else task.no_learned_evidence:
         inputs.lack(reason, "log_evidence")
     else:
         inputs.values["log_evidence"], inputs.notes["log_evidence"] = float(estimate), estimator
+    if is_true:
+        inputs.from_true_likelihood = set(inputs.values)
     return inputs
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from copy import copy, deepcopy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:  # a task imports torch, which the report does without
     from sbibench.task import Task
 
 LogDensity = Callable[[Array], Array]  # (n, dim_theta) → (n,)
-# In the description of an evidence's estimator, this marks it in the tables.
+# For notes.
 TRUE_LIKELIHOOD = "uses the true likelihood"
 LEARNED_LIKELIHOOD = "uses the learned likelihood"
 NOT_JOINT = "the method does not learn a posterior and a likelihood network together"
@@ -34,6 +35,7 @@ class Posterior:
     log_evidence: float | None = None  # left out, it is estimated from the densities above
     evidence_estimator: str = "the method's own estimate"  # how `log_evidence` was made
     no_evidence: str = ""  # the reason, if the density is not meant to estimate the evidence
+    uses_true_likelihood: bool = False  # for `log_evidence`; the harness sets it from `@method`
 
 
 Infer = Callable[[Array, int, Rng], Posterior]  # (x_o, num_draws, rng)
@@ -103,12 +105,13 @@ class Problem:
         self.any_set_size, self.may_train = any_set_size, True
         self.device = device  # as torch names it
         self.trained: dict[str, Array] = {}  # the trainer's results, which a refit reuses
-        self.prior, self.data, self.budget = task.prior, task.data, len(shared.theta)
+        self.prior, self.data = deepcopy(task.prior), deepcopy(task.data)  # the method's to edit
+        self.budget = len(shared.theta)
         self.rng, self._simulator_rng = rng.spawn(2)
         self.num_simulations = self.num_likelihood_evaluations = 0
         self.simulator_seconds = 0.0  # spent in `simulate`, so during the fit
-        self._task, self._shared, self._x_o, self._num_shared = task, shared, x_o, 0
-        self._uses_likelihood, self._control = uses_likelihood, control
+        self._task, self._shared, self._x_o, self._num_shared = task, shared, copy(x_o), 0
+        self.uses_likelihood, self._control = uses_likelihood, control
         if x_o is not None:
             self.check_size(x_o)
 
@@ -130,7 +133,7 @@ class Problem:
     def task(self) -> "Task":
         if not self._control:
             raise InferenceError("Only a control may see the task.")
-        return self._task
+        return copy(self._task)
 
     @property
     def shared_seconds(self) -> float:
@@ -160,7 +163,7 @@ class Problem:
 
     def log_likelihood(self, theta: Array, x: Array) -> Array:
         """The true likelihood: (n, dim_theta) and (n or 1, dim_x) → (n,)."""
-        if not self._uses_likelihood:
+        if not self.uses_likelihood:
             raise InferenceError("Declare `uses_likelihood=True` to use the true likelihood.")
         self.num_likelihood_evaluations += len(theta)
         return self._task.log_likelihood(theta, x)

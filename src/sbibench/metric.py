@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sbibench.arrays import Array, stream
+from sbibench.boundary import call_isolated
 from sbibench.errors import InferenceError, InputError
 from sbibench.samples import (
     MAX_PARAMETERS,
@@ -62,10 +64,14 @@ def metric(
             if "rng" in signature.parameters:
                 inputs.setdefault("rng", stream("metric"))
             _check(inputs, weights)
-            result = function(**inputs)
+            if "task" in inputs:
+                inputs["task"] = copy(inputs["task"])
+            result = call_isolated(function, **inputs)
             score = result if isinstance(result, Score) else Score(float(result))
             if np.isnan(score.value):
                 raise InferenceError("The metric came out as NaN.")
+            if "draws" in inputs:
+                score = replace(score, effective_draws=effective_draws(inputs["draws"]))
             if {"draws", "reference"} <= inputs.keys():
                 size = min(effective_draws(inputs[name]) for name in ("draws", "reference"))
                 if size < FEW_DRAWS:
@@ -76,6 +82,22 @@ def metric(
         return checked
 
     return mark
+
+
+def refuse_failed(needs: Iterable[str], fit_facts: Mapping[str, Any]) -> None:
+    """Raises if a metric needs an input that would be wrong. `fit_facts` are `Inputs.facts`."""
+    if causes := [fit_facts["failures"][need] for need in needs if need in fit_facts["failures"]]:
+        raise InferenceError(causes[0])
+
+
+def score_facts(score: Score, needs: Iterable[str], fit_facts: Mapping[str, Any]) -> dict[str, Any]:
+    """A score's typed facts, for JSON."""
+    inherited = any(need in fit_facts["from_true_likelihood"] for need in needs)
+    return {
+        "p_value": None if score.p_value is None else float(score.p_value),
+        "effective_draws": None if score.effective_draws is None else float(score.effective_draws),
+        "uses_true_likelihood": bool(score.uses_true_likelihood or inherited),
+    }
 
 
 def _check(inputs: dict[str, Any], weights: ArrayLike | None) -> None:

@@ -2,18 +2,27 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, wraps
+from types import MethodType
+from typing import Any, Self
 
 import numpy as np
 
 from sbibench.arrays import Array, Rng, stream, succeeded
+from sbibench.boundary import call_isolated, one_per_row
 from sbibench.data import Data
 from sbibench.errors import InputError, NotApplicable
 from sbibench.priors import Prior
 
 __all__ = ["Data", "Solution", "Task"]
+
+_ISOLATED = (
+    "check_observation", "closed_form", "log_likelihood", "parse_observation",
+    "pointwise_log_likelihood", "simulate", "simulate_from_prior", "simulate_misspecified",
+    "successful_pairs",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,10 @@ class Solution:
 
 
 class Task(ABC):
-    """Subclass this once in `tasks/NAME.py`. The constructor's arguments are its settings."""
+    """Subclass this once in `tasks/NAME.py`. The constructor's arguments are its settings.
+
+    A subclass's methods get copies of their arrays, and their results are copied in turn.
+    """
 
     prior: Any  # a `Prior`, into which a torch distribution or a list of them is turned
     parameter_names: tuple[str, ...] = ()
@@ -38,9 +50,23 @@ class Task(ABC):
     def __init_subclass__(cls) -> None:
         if "prior" in vars(cls) and not hasattr(vars(cls)["prior"], "__get__"):
             cls.prior = Prior.of(cls.prior)
+        for name in _ISOLATED:
+            # It may come from a mixin, and be static or no function at all.
+            owner = next(base for base in cls.__mro__ if name in vars(base))
+            is_new = owner is cls or not issubclass(owner, Task)
+            if is_new and vars(owner)[name] is not vars(Task)[name]:
+                setattr(cls, name, _isolated(name, vars(owner)[name]))
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name in _ISOLATED:
+            value = MethodType(_isolated(name, staticmethod(value)), self)
         super().__setattr__(name, Prior.of(value) if name == "prior" else value)
+
+    def __copy__(self) -> Self:
+        """With a prior of its own, for a plug-in that is handed the task."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), prior=deepcopy(self.prior))
+        return other
 
     @cached_property
     def data(self) -> Data:
@@ -77,7 +103,7 @@ class Task(ABC):
         return type(self).log_likelihood is not Task.log_likelihood
 
     def simulate_from_prior(self, num_simulations: int, rng: Rng) -> tuple[Array, Array]:
-        theta = self.prior.sample(num_simulations, rng)
+        theta = call_isolated(self.prior.sample, num_simulations, rng)
         return theta, self.checked_simulate(theta, rng)
 
     def successful_pairs(self, size: int, rng: Rng) -> tuple[Array, Array]:
@@ -89,14 +115,21 @@ class Task(ABC):
         raise InputError(f"Only {len(rows)} of {len(x):,} simulations from the prior succeeded.")
 
     def checked_simulate(self, theta: Array, rng: Rng) -> Array:
-        x = np.asarray(self.simulate(theta.copy(), rng), dtype=float)
-        if x.shape == (len(theta), *self.data.shape) or (x.ndim, self.data.dim) == (1, 1):
-            x = x.reshape(len(x), self.data.dim)
-        if x.shape != (len(theta), self.data.dim):
-            raise InputError(
-                f"The simulator returned the shape {x.shape}, not {(len(theta), self.data.dim)}."
-            )
+        x = self._as_rows(self.simulate(np.ascontiguousarray(theta), rng), len(theta))
         self.data.check_simulations(x)
+        return x
+
+    def checked_misspecified(self, theta: Array, severity: float, rng: Rng) -> Array:
+        return self._as_rows(self.simulate_misspecified(theta, severity, rng), len(theta))
+
+    def _as_rows(self, simulated: Any, num_rows: int) -> Array:
+        x = np.asarray(simulated, dtype=float)
+        if x.shape == (num_rows, *self.data.shape) or (x.ndim, self.data.dim) == (1, 1):
+            x = x.reshape(len(x), self.data.dim)
+        if x.shape != (num_rows, self.data.dim):
+            raise InputError(
+                f"The simulator returned the shape {x.shape}, not {(num_rows, self.data.dim)}."
+            )
         return x
 
     def likelihood_of(self, x_o: Array) -> Callable[[Array], Array]:
@@ -114,3 +147,32 @@ class Task(ABC):
         if (inside := np.isfinite(log_joint)).any():
             log_joint[inside] += self.log_likelihood(theta[inside], x_o[None])
         return log_joint
+
+
+def _isolated(name: str, attribute: Any) -> Callable[..., Any]:
+    """A subclass's attribute as a method that shares no array, and returns the right shape."""
+
+    @wraps(attribute)
+    def method(task: Task, /, *args: Any, **kwargs: Any) -> Any:
+        binds = hasattr(attribute, "__get__") and not isinstance(attribute, partial)
+        function = attribute.__get__(task, type(task)) if binds else attribute
+        result = call_isolated(function, *args, **kwargs)
+        if name == "log_likelihood":
+            theta, x = map(np.atleast_2d, [*args, *kwargs.values()][:2])
+            num_rows = len(x) if len(theta) == 1 else len(theta)
+            return one_per_row(result, num_rows, "The task's `log_likelihood`", InputError)
+        if name == "closed_form" and result is not None:
+            return _checked_solution(result, task.prior.dim)
+        return result
+
+    return method
+
+
+def _checked_solution(solution: Solution, dim: int) -> Solution:
+    draws, log_evidence = np.asarray(solution.draws, dtype=float), solution.log_evidence
+    if draws.shape[1:] != (dim,) or np.size(log_evidence) != 1:
+        raise InputError(
+            f"The task's `closed_form` must give draws of the shape (n, {dim}) and one log "
+            f"evidence, not the shapes {draws.shape} and {np.shape(log_evidence)}."
+        )
+    return replace(solution, draws=draws, log_evidence=np.asarray(log_evidence, float).item())

@@ -59,7 +59,7 @@ def run(spec: Spec) -> Record:
         else:
             record.add_part(name, inputs.values)
             record.facts["notes"][name] = inputs.notes
-            record.facts["parts"][name] = {"origin": origins[name], "costs": costs}
+            record.facts["parts"][name] = {"origin": origins[name], "costs": costs} | inputs.facts
 
     record.facts["inputs"] = spec["inputs"]
     if not spec["observation"]:

@@ -10,7 +10,7 @@ from sbibench.errors import InferenceError, InputError, NotApplicable
 from sbibench.jobs import TRUTHS, Spec
 from sbibench.jobs._shared import earlier_results, inputs_of, task_of
 from sbibench.method import NOT_JOINT
-from sbibench.metric import Score
+from sbibench.metric import Score, refuse_failed, score_facts
 from sbibench.plugins import find
 from sbibench.source import digest
 from sbibench.storage import Record
@@ -39,8 +39,11 @@ def run(spec: Spec) -> Record:
         given = inputs[name].arrays | fit.part(name) | truths
         notes = inputs[name].facts["notes"] | fit.facts["notes"][name]
         content = {key: array_digest(values) for key, values in given.items()}
+        fit_facts = fit.facts["parts"][name]
         rival = spec["inputs"].get("rival_fit")
-        record.facts["origins"][name] = origin = digest([name, content, notes, rival])
+        record.facts["origins"][name] = origin = digest(
+            [name, content, notes, fit_facts["failures"], rival]
+        )
         if origin in earlier:
             record.facts["scores"][name] = earlier[origin].facts["scores"][name]
             record.add_part(name, earlier[origin].part(name))
@@ -52,6 +55,7 @@ def run(spec: Spec) -> Record:
                 f"Valid choices: {', '.join(sorted({*given, *notes, *objects}))}."
             )
         try:
+            refuse_failed(needs, fit_facts)
             for missing in (need for need in needs if need not in given | objects):
                 raise NotApplicable(notes[missing])
             score = plugin.load()(**{n: given[n] if n in given else objects[n]() for n in needs})
@@ -61,6 +65,7 @@ def run(spec: Spec) -> Record:
             record.facts["scores"][name] = {"status": "failed", "note": f"score: {refusal}"}
         else:
             _store(record, name, score, [*(notes.get(need, "") for need in needs), *cautions])
+            record.facts["scores"][name] |= score_facts(score, needs, fit_facts)
     return record
 
 
