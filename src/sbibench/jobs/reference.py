@@ -21,6 +21,7 @@ def run(spec: Spec) -> Record:
         x_o = observations.arrays["x"][int(name) - 1]
         observation_set = observations.facts["observation_set"]
     record = Record({"x_o": x_o}, {"observation_set": observation_set, "notes": {}})
+    record.facts["parameter_names"] = task.parameter_names
     try:
         solution, certificate = certified_reference(
             task, x_o, stream("reference", spec["task"]["label"], name)
@@ -44,5 +45,4 @@ def run(spec: Spec) -> Record:
     else:
         record.arrays["true_log_evidence"] = solution.log_evidence
         record.arrays["true_log_evidence_se"] = solution.log_evidence_se
-    record.facts["parameter_names"] = task.parameter_names
     return record
