@@ -11,4 +11,5 @@ from sbibench.task import Task
 def score(x_o: Array, joint: JointModel, task: Task, rng: Rng) -> Score:
     test = OutOfSimulationTest(task, joint.summarise, rng, num_values=len(x_o))
     details = {"statistic": test.statistics(x_o[None]), "null": test.null}
-    return Score(float(test.p_values(x_o[None])[0]), details=details)
+    p_value = float(test.p_values(x_o[None])[0])
+    return Score(p_value, p_value=p_value, details=details)

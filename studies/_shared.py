@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from sbibench.report.figures import posteriors_by_observation
 from sbibench.report.results import Results
 from sbibench.report.table import Table
 
@@ -31,8 +32,25 @@ def with_details(
     return [(row, details) for row in rows if (details := results.details(row))]
 
 
-def first_rows(results: Results, metrics: Sequence[str]) -> list[Any]:
-    """Per task, method and metric, the score of the first seed at the largest budget."""
-    scores = results.scores[results.scores.metric.isin(metrics) & (results.scores.status == "ok")]
+def first_scores(results: Results, metrics: Sequence[str]) -> pd.DataFrame:
+    """Those of each method's first seed, at each task's largest budget."""
+    scores = results.scores[results.scores.metric.isin(metrics)]
     scores = scores[scores.budget == scores.groupby("task").budget.transform("max")]
-    return list(scores.drop_duplicates(["task", "method", "metric"]).itertuples())
+    return scores[scores.seed == scores.groupby(["task", "method"]).seed.transform("min")]
+
+
+def first_rows(results: Results, metrics: Sequence[str]) -> list[Any]:
+    """The same, as far as they succeeded, for metrics over the test pairs."""
+    return list(first_scores(results, metrics).query("status == 'ok'").itertuples())
+
+
+def posteriors(results: Results, task: str, metric: str, name: str) -> Outputs:
+    """The draws behind these first scores."""
+    scores = first_scores(results, [metric])
+    for suffix, figure in posteriors_by_observation(results, scores[scores.task == task]):
+        yield name + suffix, figure
+
+
+def with_panel(cells: pd.DataFrame, rows: list[str]) -> list[str]:
+    """The columns that name a row, with the panel if there are several, as with users' files."""
+    return ["panel", *rows] if cells.panel.nunique() > 1 else rows

@@ -17,7 +17,7 @@ NUM_SHOWN = 3
 
 
 def report(results: Results) -> Outputs:
-    caption = "✗: the calibration test rejects at 5%. out_of_simulation is a p-value."
+    caption = "✗: the test rejects at 5%. out_of_simulation is a p-value."
     yield Table.of(
         "scores",
         "Scores",
@@ -79,7 +79,7 @@ def _predictive_fit(results: Results) -> Outputs:
         for channel, (axes, name) in enumerate(zip(series, CHANNELS, strict=True)):
             _band(axes, band[..., channel], COLOURS[1], "predictive")
             axes.plot(x_o[:, channel], ".", color="black", markersize=3, label="observed")
-            axes.set(title=f"{name}, {row.observation}", xlabel="day")
+            axes.set(title=f"{name}, {row.observation}\n{row.method}, {row.budget:,}", xlabel="day")
         null.hist(test["null"], 40, color=GREY)
         null.axvline(test["statistic"][0], color="black")
         null.set(
@@ -91,13 +91,14 @@ def _predictive_fit(results: Results) -> Outputs:
             {
                 "observation": row.observation,
                 "method": row.method,
+                "budget": row.budget,
                 **{name: f"{share:.0%}" for name, share in zip(CHANNELS, inside, strict=True)},
                 "p-value": f"{row.value:.3f}",
             }
         )
     grid[0].legend(frameon=False)
     caption = "The share of days inside the 90% predictive band, and the out-of-simulation test."
-    yield from Table.of_rows("predictive", "Predictive fit", caption, rows, 2)
+    yield from Table.of_rows("predictive", "Predictive fit", caption, rows, 3)
     yield "predictive", figure
 
 

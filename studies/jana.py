@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from sbibench.report.figures import against_budget, calibration, posteriors
+from sbibench.report.figures import against_budget, calibration
 from sbibench.report.results import Results
 from sbibench.report.table import Table
 
-from ._shared import Outputs, first_rows, select, spread
+from ._shared import Outputs, first_rows, posteriors, select, spread, with_panel
 
 # `mmd_jana` in the authors' repository of March 2023, a mean of ten seeds.
 PUBLISHED = pd.DataFrame.from_dict(
@@ -25,17 +25,16 @@ TESTS = ["sbc", "joint_sbc"]
 
 
 def report(results: Results) -> Outputs:
-    accuracy = select(results, panel=["wide_moons"], metric=["mmd_jana", "c2st"])
+    accuracy = select(results, task=["wide_moons"], metric=["mmd_jana", "c2st"])
     for metric, cells in accuracy.groupby("metric", sort=False):
-        frame = spread(cells, ["method"], "budget")
-        frame = frame.join(PUBLISHED.map("{:.3f}".format)) if metric == "mmd_jana" else frame
+        frame = spread(cells, with_panel(cells, ["method"]), "budget")
+        if metric == "mmd_jana" and cells.panel.nunique() == 1 and cells.file.iloc[0] == "":
+            frame = frame.join(PUBLISHED.map("{:.3f}".format))
         caption = "By simulations, with 95% intervals. Observation 1 is the paper's (0, 0)."
         yield Table.of(metric, f"{metric} on the wide two moons", caption, frame)
     if len(accuracy):
         yield "accuracy", against_budget(results, accuracy)
-        own = [r for r in first_rows(results, [accuracy.metric.iloc[0]]) if r.task == "wide_moons"]
-        if figure := posteriors(results, own):
-            yield "posteriors", figure
+        yield from posteriors(results, "wide_moons", accuracy.metric.iloc[0], "posteriors")
     if len(tests := select(results, metric=TESTS)):
         caption = "The largest gap of the ranks' ECDF; ✗ the test rejects at 5%."
         frame = spread(tests, ["panel", "method", "budget"], "metric")

@@ -3,12 +3,11 @@
 import numpy as np
 
 from sbibench.frequentist import coverage
-from sbibench.report.figures import posteriors
 from sbibench.report.results import Results
 from sbibench.report.style import GREY, add_legend, method_styles, panels
-from sbibench.report.table import Table
+from sbibench.report.table import Table, file_name
 
-from ._shared import Outputs, first_rows, select, spread, with_details
+from ._shared import Outputs, posteriors, select, spread, with_details
 
 LEVELS = np.linspace(0, 0.999, 100)
 
@@ -18,9 +17,8 @@ def report(results: Results) -> Outputs:
         frame = spread(accuracy, ["panel", "budget", "method"], "metric")
         yield Table.of("accuracy", "Against the exact posterior", "Means over observations.", frame)
     for task in accuracy.task.unique():
-        own = [row for row in first_rows(results, ["c2st"]) if row.task == task]
-        if figure := posteriors(results, own):
-            yield f"posteriors-{task}", figure
+        name = f"posteriors-{file_name(task)}"
+        yield from posteriors(results, task, accuracy.metric.iloc[0], name)
 
     scores, rows = with_details(results, "region_coverage"), []
     if not scores:

@@ -21,6 +21,7 @@ def report(results: Results) -> Outputs:
         caption = "Means with 95% intervals. ‡ needs the true likelihood; ✗ SBC rejects."
         yield Table.of(panel, panel, caption, spread(cells, ["budget", "method"], "metric"))
     widths = select(results, task=["two_moons_wide_prior"], metric=["mean_lml_width"])
+    widths = widths.drop_duplicates(["budget", "method"])  # panels share their test pairs
     if len(widths):
         beside = spread(widths, ["budget"], "method").join(PUBLISHED.map("{:.2f}".format))
         caption = "The mean over the test pairs, beside the one run of Schmitt et al. (2024)."
@@ -29,7 +30,7 @@ def report(results: Results) -> Outputs:
         yield "accuracy", against_budget(results, errors, num_columns=3)
     tests = {
         f"{row.method}, {row.budget:,}": row
-        for row in results.rows(metric="sbc", seed=results.scores.seed.min())
+        for row in results.rows(task="hes1", metric="sbc", seed=results.scores.seed.min())
     }
     if figure := calibration(results, tests, "SBC on hes1, first seed", max(1, len(tests) // 2)):
         yield "calibration", figure

@@ -45,12 +45,14 @@ def test_an_interval_needs_three_fits(seeds, observations, amortized):
     assert (intervals.margin(values, np.array([amortized])) > 0) == (fits >= 3)
 
 
-def test_bold_comes_from_a_paired_comparison(tmp_path):
+def test_ties_come_from_a_paired_comparison(tmp_path):
     means = {"nle": 0.6, "npe": 0.6, "nre": 0.62, "npe_sc": 0.5, "exact": 0.4}
     summary = read_run(write_run(tmp_path / "a", means)).summary.set_index("method")
     assert summary.margin["nre"] > 0.04  # so the intervals overlap
-    assert summary.best[summary.best].index.tolist() == ["nle", "npe"]
-    assert not read_run(write_run(tmp_path / "b", means, seeds=1)).summary.best.any()
+    assert summary.index[summary.best].tolist() == [summary["mean"][["nle", "npe"]].idxmin()]
+    assert summary.index[summary.best | summary.tied].tolist() == ["nle", "npe"]
+    one_seed = read_run(write_run(tmp_path / "b", means, seeds=1)).summary
+    assert (one_seed.best.sum(), one_seed.tied.sum()) == (1, 0)
 
 
 def test_failing_on_hard_cases_gains_nothing(tmp_path):
@@ -65,7 +67,7 @@ def test_failing_on_hard_cases_gains_nothing(tmp_path):
         [[entry.text for entry in row[:2]] for row in table.rows]
         for table in leaderboard.tables(results)
     )
-    assert ranks == [["npe", "1.50"], ["nle", "2.00"], ["nre", "2.50"]]
+    assert ranks == [["npe", "1.00"], ["nre", "2.00"], ["nle", "(1.50)"]]
     assert by_task[1] == ["sir", "failed 3 of 30"]
     assert sir[-1] == ["nle", "failed 3 of 30"]
     axes = dict(figures(results))["budget/c2st"].axes[1]
@@ -119,7 +121,8 @@ def test_a_run_without_a_manifest_opens_alone(tmp_path):
     }
     (old / "tables/config.json").write_text(json.dumps(config))
     write_merged([old], tmp_path / "out", [], brief=True)
-    assert (tmp_path / "out/scores.csv").read_text() == (old / "scores.csv").read_text()
+    before, after = (pd.read_csv(f / "scores.csv", dtype=str) for f in (old, tmp_path / "out"))
+    assert after[before.columns].equals(before)
     assert "*exact †*" in (tmp_path / "out/tables/leaderboard.md").read_text()
     with pytest.raises(InputError, match="no recorded version"):
         write_merged([old, write_run(tmp_path / "new", {"nle": 0.6})], tmp_path / "out", [], True)
@@ -305,14 +308,12 @@ def test_a_method_on_few_tasks_does_not_hide_the_others_ranks_on_all(tmp_path):
     ]
     assert list(ranks(read_run(runs[0]))) == ["ranks-1000"]
     results = merged(list(map(read_run, runs)))
-    assert ranks(results) == {
-        "ranks-1000": ("c2st (2 tasks)", ["nle", "npe", "sbi_npe"]),
-        "ranks-1000-complete": ("c2st (3 tasks)", ["nle", "npe"]),
-    }
+    assert ranks(results) == {"ranks-1000": ("c2st (3 tasks)", ["nle", "npe", "sbi_npe"])}
+    assert leaderboard.tables(results)[0].rows[2][1].text == "(2.50 on 2 of 3)"
     assert "c2st-by-task-1000-complete" not in {each.name for each in leaderboard.tables(results)}
 
 
-def test_controls_and_inapplicable_cells_do_not_narrow_the_complete_ranks(tmp_path):
+def test_controls_and_inapplicable_cells_do_not_narrow_the_ranks(tmp_path):
     def not_on_hes1(scores, _):
         absent = (scores.method == "nre") & (scores.task == "hes1")
         scores.loc[absent, ["value", "status"]] = [float("nan"), "not_applicable"]
@@ -323,7 +324,7 @@ def test_controls_and_inapplicable_cells_do_not_narrow_the_complete_ranks(tmp_pa
         write_run(tmp_path / "b", {"exact": 0.4}, (*tasks, "projectile")),
     ]
     results = merged(list(map(read_run, runs)))
-    assert ranks(results)["ranks-1000-complete"] == ("c2st (3 tasks)", ["nle", "npe"])
+    assert ranks(results)["ranks-1000"] == ("c2st (3 tasks)", ["nle", "npe", "nre"])
 
 
 def test_a_failure_beyond_the_shared_observations_shows_across_tasks(tmp_path):
@@ -337,7 +338,7 @@ def test_a_failure_beyond_the_shared_observations_shows_across_tasks(tmp_path):
         write_run(tmp_path / "b", {"snle": 0.7}, tasks, seeds=1, observations=3),
     ]
     results = merged(list(map(read_run, runs)))
-    assert ranks(results)["ranks-1000-complete"] == ("c2st (2 tasks)", ["npe", "nle"])
+    assert ranks(results)["ranks-1000"] == ("c2st (2 tasks)", ["npe", "nle", "snle"])
     tables = {table.title: table for table in leaderboard.tables(results)}
     complete = tables["c2st by task, 1,000 simulations, of the methods with the most observations"]
     assert complete.header == ["task", "npe", "nle"]

@@ -39,7 +39,9 @@ def test_from_simulators_to_a_leaderboard(tmp_path):
     assert "| npe" in result.stdout
     assert {path.name for path in folder.iterdir()} == {"grid.yaml", "results"}
     table = scores(folder)
-    assert ",".join(table) == "task,method,budget,seed,observation,metric,value,status,note"
+    assert ",".join(table).startswith(
+        "task,method,budget,seed,observation,metric,value,status,note,"
+    )
     assert len(table) == 3 * (2 + 1 + 2)
     skipped = table[table.status != "ok"]
     assert skipped[["method", "metric", "status"]].values.tolist() == [

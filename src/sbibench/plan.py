@@ -18,7 +18,6 @@ from sbibench.jobs import OF_FITS, OF_RIVALS, SCORES, TEST_PAIRS, TRUTHS
 from sbibench.source import content_digest, digest, fingerprint
 
 CHANGED = "Its code or data changed after the run had started. Run again."
-FEWER_PAIRS = "for sequential methods"  # in a protocol, keeps them from competing
 Cell = tuple[str, str, int, int]  # task, method, budget and seed
 
 
@@ -131,7 +130,7 @@ class _CellPlanner:
                 return  # this grid has no such scores
             protocol = "{num_test_pairs:,} test pairs of {num_test_draws:,} draws"
             if self.grid["num_sequential_test_pairs"] not in (0, self.grid["num_test_pairs"]):
-                protocol += ", and {num_sequential_test_pairs:,} " + FEWER_PAIRS
+                protocol += ", and {num_sequential_test_pairs:,} for sequential methods"
         protocol, task = protocol.format(**self.grid), self.task.label
         if self.plan.needs[metric] & OF_RIVALS:
             protocol += f", against {self.grid['rivals'].get(task, 'no rival')}"

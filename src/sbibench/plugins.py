@@ -202,7 +202,8 @@ def choose(what: str, name: object, choices: Iterable[str]) -> str:
 
 def by_choice(what: str, given: Mapping[str, Any], choices: Iterable[str]) -> dict[str, Any]:
     """With each key as the choice that it means."""
-    choices, keys = list(choices), {}
+    choices = list(choices)
+    keys: dict[str, str] = {}
     for key in given:
         if (name := choose(what, key, choices)) in keys:
             raise InputError(f"The {what} {name!r} is given twice: as {keys[name]!r} and {key!r}.")

@@ -13,8 +13,6 @@ from sbibench.errors import InputError
 from sbibench.metric import LEVEL, Score
 
 NUM_NULL_SAMPLES = 999
-# How a note begins. Reports read the verdict from there, since scores.csv has no column for it.
-PASSES, FAILS = "passes: p =", "fails: p ="
 
 
 def with_truth(truth: Array, draws: Array) -> Array:
@@ -51,7 +49,8 @@ def rank_test(quantities: Array, rng: Rng) -> Score:
     inside = tail >= null[round(LEVEL * (1 + NUM_NULL_SAMPLES)) - 1]
     band = np.stack([inside.argmax(0), num_pairs - inside[::-1].argmax(0)]) / num_pairs - levels
     curves = counts_below(0) / num_pairs - levels
-    note = f"{PASSES if p_value > LEVEL else FAILS} {p_value:.3f} over {num_pairs} test pairs"
+    verdict = "passes" if p_value > LEVEL else "fails"
+    note = f"{verdict}: p = {p_value:.3f} over {num_pairs} test pairs"
     return Score(float(np.abs(curves).max()), note, float(p_value), curves, band)
 
 

@@ -22,7 +22,7 @@ from sbibench.jobs import (
     RUNS,
     SCORES,
 )
-from sbibench.report import figures, leaderboard, prose, render
+from sbibench.report import figures, leaderboard, legend, prose, render
 from sbibench.report.baselines import merge_runs
 from sbibench.report.lueckmann import with_published
 from sbibench.report.results import SCORE_COLUMNS, Results, read_run
@@ -93,7 +93,8 @@ def _write(results: Results, folder: _Folder, brief: bool = False) -> None:
     for table in tables:
         folder.write(f"study/{file_name(table.name)}.csv", render.csv(table))
     if tables:
-        folder.write("study/README.md", render.markdown(results.manifest["study"], tables, []))
+        title, notes = results.manifest["study"], legend.of_cells(results)
+        folder.write("study/README.md", render.markdown(title, tables, notes))
     drawn = [(f"study/{item[0]}", item[1]) for item in study if not isinstance(item, Table)]
     formats = ["png"] if brief else ["png", "pdf"]
     images = {name: folder.save(name, figure, formats) for name, figure in drawn}
@@ -101,7 +102,7 @@ def _write(results: Results, folder: _Folder, brief: bool = False) -> None:
         return
 
     boards, paragraph = leaderboard.tables(results), prose.protocol(results)
-    notes = leaderboard.legend(boards)
+    notes = legend.of_leaderboard(results)
     folder.write(LEADERBOARD, render.markdown("Leaderboard", boards, notes))
     folder.write("tables/summary.csv", render.tidy_csv(results.summary.drop(columns="text")))
     folder.write("tables/protocol.md", render.markdown_text(paragraph) + "\n")

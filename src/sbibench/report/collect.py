@@ -29,7 +29,7 @@ def collect(plan: Plan, folder: Path) -> Results:
     scores = pd.DataFrame(map(collector.score_row, plan.rows), columns=SCORE_COLUMNS)
     fits = [job for job in plan.jobs.values() if job.spec["kind"] == "fit"]
     runs = pd.DataFrame(map(collector.run_row, fits), columns=RUN_COLUMNS)
-    return Results(scores, runs.assign(folder=folder), collector.manifest())
+    return Results(scores.assign(folder=folder), runs.assign(folder=folder), collector.manifest())
 
 
 class _Collector:
@@ -89,8 +89,15 @@ class _Collector:
         )
         if row.job and result["status"] == "ok":
             result = self._facts(row.job.output)["scores"][row.observation]
-        observation = "" if row.observation == TEST_PAIRS else row.observation
-        return vars(row) | result | {"observation": observation, "note": as_text(result["note"])}
+            result = result | {"file": row.job.output}
+        grid = self.plan.grid_of[row.task, row.method, row.budget, row.seed]
+        if row.observation == TEST_PAIRS:
+            sequential = not self.plan.declared["method", row.method]["amortized"]
+            sizes = {grid["num_test_pairs"], grid["num_sequential_test_pairs"]} - {0}
+            protocol = {"observation": "", "own_test_pairs": sequential and len(sizes) > 1}
+        else:
+            protocol = {"num_draws": grid["num_draws"]}
+        return vars(row) | result | protocol | {"note": as_text(result["note"])}
 
     def run_row(self, job: Job) -> dict[str, Any]:
         spec, outcome = job.spec, self._outcome(job)

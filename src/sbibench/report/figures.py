@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from sbibench.ranks import FAILS, PASSES
 from sbibench.report import plots
 from sbibench.report.corner import names_of, overlay
 from sbibench.report.leaderboard import compute_seconds
 from sbibench.report.prose import processors
 from sbibench.report.results import Results
 from sbibench.report.style import COLOURS, GREY, add_legend, method_styles, panels, plain
-from sbibench.report.summary import OF_FILES
+from sbibench.report.summary import is_file
 from sbibench.report.table import file_name
 
 MAX_PAIRS = 5
@@ -39,7 +38,8 @@ def figures(results: Results, brief: bool = False) -> Named:
 def _distinct(cells: pd.DataFrame) -> pd.DataFrame:
     """One metric's rows, less each panel whose points all stand in its task's fullest one."""
     kept = []
-    for _, own in cells.groupby([cells.task, cells.panel.str.contains(OF_FILES)], sort=False):
+    file = cells.file.where(cells.observations > 0, "")  # files share their task's test pairs
+    for _, own in cells.groupby([cells.task, file], sort=False):
         points = {
             panel: set(zip(part.method, part.budget, strict=True))
             for panel, part in own.groupby("panel", sort=False)
@@ -88,15 +88,14 @@ def _of_arrays(results: Results) -> Named:
     for task, rows in scores[scores.observation != ""].groupby("task", sort=False):
         rows = rows.drop_duplicates(["method", "budget", "observation"])
         for budget, own in rows.groupby("budget"):
-            first = own[own.observation == own.observation.value_counts(sort=False).idxmax()]
-            if figure := posteriors(results, list(first.itertuples())):
-                yield f"posterior/{file_name(task)}-{budget}", figure
+            for suffix, drawn in posteriors_by_observation(results, own):
+                yield f"posterior/{file_name(task)}-{budget}{suffix}", drawn
         if figure := evidence(results, rows):
             yield f"evidence/{file_name(task)}", figure
-    tests = scores[scores.note.str.contains(f"{PASSES}|{FAILS}")]
+    tests = scores[scores.p_value.notna()]
     for (task, metric), rows in tests.groupby(["task", "metric"], sort=False):
         titled = {
-            f"{row.method}, {row.budget:,}": row
+            f"{row.method}, {row.budget:,}, {row.observation}".removesuffix(", "): row
             for row in rows.sort_values("budget", kind="stable").itertuples()
         }
         if figure := calibration(
@@ -106,6 +105,20 @@ def _of_arrays(results: Results) -> Named:
             min(rows.method.nunique(), 6) if rows.method.nunique() > 2 else 4,
         ):
             yield f"calibration/{file_name(task)}-{file_name(metric)}", figure
+
+
+def posteriors_by_observation(results: Results, scores: pd.DataFrame) -> Named:
+    """Of one task and budget: for the numbered observation with the most methods, and each file.
+
+    Each figure comes with the ending of its name.
+    """
+    scores = scores.drop_duplicates(["method", "observation"])
+    counts = scores.observation.value_counts(sort=False)
+    files = list(filter(is_file, counts.index))
+    for observation in [*counts.drop(files).nlargest(1).index, *files]:
+        rows = list(scores[scores.observation == observation].itertuples())
+        if figure := posteriors(results, rows):
+            yield (f"-{file_name(observation)}" if observation in files else ""), figure
 
 
 def posteriors(results: Results, rows: list[Any]) -> Figure | None:
@@ -130,7 +143,9 @@ def posteriors(results: Results, rows: list[Any]) -> Figure | None:
             axes.set_axis_on()
             overlay(axes, [*under, (own["draws"], COLOURS[1])], pair, names)
     title = f"{rows[0].task}, observation {rows[0].observation}, {rows[0].budget:,} simulations"
-    figure.suptitle(plain(title) + "\ndraws in orange, over the reference in grey" * len(under))
+    if under:
+        title += "\ndraws in orange, over the reference in grey"
+    figure.suptitle(plain(title))
     return figure
 
 
@@ -138,12 +153,13 @@ def calibration(
     results: Results, rows: dict[str, Any], title: str, num_columns: int
 ) -> Figure | None:
     """A panel per score of a rank test, by its title."""
-    tests = {name: details for name, row in rows.items() if (details := results.details(row))}
+    stored = {name: results.details(row) for name, row in rows.items()}
+    tests = {name: details for name, details in stored.items() if "curves" in details}
     if not tests:
         return None
     figure, grid = panels(len(tests), (2.4, 1.9), num_columns)
     for axes, (name, details) in zip(grid, tests.items(), strict=True):
-        plots.rank_curves(axes, details, name, rows[name].note)
+        plots.rank_curves(axes, details, name, rows[name].p_value)
     figure.suptitle(plain(title))
     figure.supylabel("ECDF minus uniform", fontsize=9)
     figure.supxlabel(

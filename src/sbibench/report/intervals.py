@@ -28,22 +28,22 @@ def margin(values: Array, amortized: Array) -> Array:
     return np.hypot(_of_seeds(values, amortized), _jackknife(_mean(values, 1)))
 
 
-def level_with(best: int, values: Array, amortized: Array) -> Array | None:
-    """Which methods a paired comparison cannot separate from the best; None if it cannot be made.
+def above_zero(values: Array, amortized: Array) -> Array:
+    """Whether the interval lies above 0. With too few seeds, it is that of the observations."""
+    of_seeds = np.nan_to_num(_of_seeds(values, amortized))
+    return mean(values) > np.hypot(of_seeds, _jackknife(_mean(values, 1)))
 
-    A method with too few seeds is given the largest variation between seeds that any other shows.
-    """
-    num_seeds, own = num_fits(values, np.ones(len(values), bool)), _of_seeds(values, amortized)
-    if (unknown := np.isnan(own)).any():
-        if not (num_seeds >= MIN_FITS).any():
-            return None
-        per_seed = (own * np.sqrt(num_seeds))[num_seeds >= MIN_FITS].max()
-        own = np.where(unknown, per_seed / np.sqrt(num_seeds), own)
+
+def level_with(best: int, values: Array, amortized: Array) -> Array:
+    """Which methods a paired comparison cannot separate from the best, though both have seeds."""
+    enough = num_fits(values, np.ones(len(values), bool)) >= MIN_FITS
+    own = _of_seeds(values, amortized)
     paired = _of_seeds(values - values[best], np.ones(len(values), bool))
     same_seeds = (np.isnan(values) == np.isnan(values[best])).all((1, 2)) & ~np.isnan(paired)
     of_seeds = np.where(same_seeds, paired, np.hypot(own, own[best]))
     differences = _mean(values, 1) - _mean(values, 1)[best]
-    return np.abs(_mean(differences, 1)) <= np.hypot(of_seeds, _jackknife(differences))
+    level = np.abs(_mean(differences, 1)) <= np.hypot(of_seeds, _jackknife(differences))
+    return level & enough & enough[best]
 
 
 def _of_seeds(values: Array, amortized: Array) -> Array:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from sbibench.arrays import Array
-from sbibench.ranks import FAILS
+from sbibench.metric import LEVEL
 from sbibench.report.style import COLOURS, Styles, plain
 
 DODGE = 0.12  # the share of the budgets' spacing over which methods are spread
@@ -19,7 +19,7 @@ DODGE = 0.12  # the share of the budgets' spacing over which methods are spread
 def means_against(axes: Axes, cells: pd.DataFrame, x: pd.Series, styles: Styles) -> list[str]:
     """Summary rows of one panel and metric, with their intervals. Returns the methods drawn.
 
-    One that has failed or is infinite somewhere is named under the axis, so none vanishes silently.
+    One that has failed, is infinite or has few draws somewhere is named under the axis.
     """
     cells = cells.assign(x=x).sort_values("budget", kind="stable")
     drawn, bars, colours = [], [], []
@@ -37,8 +37,15 @@ def means_against(axes: Axes, cells: pd.DataFrame, x: pd.Series, styles: Styles)
     axes.set(title=textwrap.fill(plain(title), 38), ylabel=plain(cells.metric.iloc[0]))
     axes.set_xscale("log" if drawn else "linear")
     axes.minorticks_off()
-    if len(lacking := cells.method[(cells.failed > 0) | np.isinf(cells["mean"])].unique()):
-        note = textwrap.fill(plain(f"failed or infinite: {', '.join(lacking)}"), 50)
+    cautions = {
+        "failed or infinite": (cells.failed > 0) | np.isinf(cells["mean"]),
+        "few distinct draws": cells.few_draws,
+    }
+    if note := "\n".join(
+        textwrap.fill(plain(f"{caution}: {', '.join(cells.method[applies].unique())}"), 50)
+        for caution, applies in cautions.items()
+        if applies.any()
+    ):
         axes.annotate(note, (0.5, 0), xycoords=axes.xaxis.label, ha="center", va="top", fontsize=8)
     elif not drawn:
         axes.text(0.5, 0.5, "nothing to show", transform=axes.transAxes, ha="center")
@@ -72,7 +79,7 @@ def fit_scale(axes: Axes, means: pd.Series, ideal: float | None) -> None:
         axes.autoscale_view()  # or the linear axis's margins stay
 
 
-def rank_curves(axes: Axes, details: Mapping[str, Any], title: str, note: str) -> None:
+def rank_curves(axes: Axes, details: Mapping[str, Any], title: str, p_value: float) -> None:
     """The ranks' ECDF minus the uniform one, a line per quantity, over the 95% band."""
     curves = details["curves"]
     levels = np.linspace(0, 1, curves.shape[1] + 2)[1:-1]
@@ -83,7 +90,7 @@ def rank_curves(axes: Axes, details: Mapping[str, Any], title: str, note: str) -
     else:
         alpha = max(0.03, 10 / len(curves))
         axes.plot(levels, curves.T, color=COLOURS[0], linewidth=0.6, alpha=alpha, rasterized=True)
-    axes.set_title(f"{plain(title)}: {'fails' if FAILS in note else 'passes'}", fontsize=9)
+    axes.set_title(f"{plain(title)}: {'fails' if p_value <= LEVEL else 'passes'}", fontsize=9)
     axes.tick_params(labelsize=7)
 
 

@@ -1,18 +1,17 @@
 """The paragraph that states a report's protocol, and the references of what it used."""
 
-import json
 import re
 
 import pandas as pd
 
 from sbibench.folders import plugin_folders
 from sbibench.report.manifest import observation_sets
-from sbibench.report.results import Results
+from sbibench.report.results import Results, has_any
 
 
 def protocol(results: Results) -> str:
     scores, tasks = results.scores, results.manifest["tasks"]
-    is_shipped = results.is_shipped(results.runs)
+    is_shipped, releases = results.is_shipped(results.runs), results.releases
     own, shipped = results.runs[~is_shipped], results.shipped_methods
     published = [label for label, task in tasks.items() if "sbibm" in observation_sets(task)]
     sizes: dict[str, set[str]] = {}
@@ -24,15 +23,16 @@ def protocol(results: Results) -> str:
     quoted = _listed([method for method in scores.method.unique() if method not in ran + shipped])
     code = results.runs.reindex(columns=["task", "method", "code_fingerprint"]).drop_duplicates()
     mixed = _listed(list(code.method[code.duplicated(["task", "method"])].unique()))
+    made_with, quoted_from = (_release(releases[releases.shipped == b]) for b in (False, True))
     sentences = [
-        f"With {_release(own)}, we ran {_listed(ran)} on {ran_on}, at {budgets} simulations.",
-        (
-            f"Rows of {_listed(shipped)} are quoted from the leaderboard of "
-            f"{_release(results.runs[is_shipped])}, which was timed on another machine."
-        )
-        * bool(shipped),
-        f"The rows of {quoted} are quoted from Lueckmann et al. (2021)." * bool(quoted),
-        f"The fits of {mixed} come from different states of the suite's shared code." * bool(mixed),
+        f"With {made_with}, we ran {_listed(ran)} on {ran_on}, at {budgets} simulations.",
+        _about(
+            _listed(shipped),
+            "Rows of {} are quoted from the leaderboard of "
+            f"{quoted_from}, which was timed on another machine.",
+        ),
+        _about(quoted, "The rows of {} are quoted from Lueckmann et al. (2021)."),
+        _about(mixed, "The fits of {} come from different states of the suite's shared code."),
         processors(results.runs),
         (
             "Validation and failed simulations count, and methods that simulate from the prior "
@@ -43,8 +43,7 @@ def protocol(results: Results) -> str:
             "its manual lists, and share its networks and training; the sbi_* methods are sbi's "
             "stock implementations."
         ),
-        f"The observations are those of Lueckmann et al. (2021) for {_listed(published)}."
-        * bool(published),
+        _about(_listed(published), "The observations are those of Lueckmann et al. (2021) for {}."),
         *(f"{_listed(sorted(metrics))}: {size}." for size, metrics in sizes.items()),
         "References have 10,000 draws, pooled from two independent runs that agree.",
         (
@@ -54,6 +53,10 @@ def protocol(results: Results) -> str:
         ),
     ]
     return " ".join(filter(None, sentences))
+
+
+def _about(names: str, sentence: str) -> str:
+    return sentence.replace("{}", names) if names else ""
 
 
 def processors(runs: pd.DataFrame) -> str:
@@ -67,10 +70,29 @@ def processors(runs: pd.DataFrame) -> str:
     return f"Do not compare times across processors, which can differ severalfold: {groups}."
 
 
-def _release(runs: pd.DataFrame) -> str:
-    versions = runs.get("versions", runs.file[:0]).dropna().unique()
-    releases = sorted({json.loads(text)["sbibench"] for text in versions if text})
-    return f"sbibench {_listed(releases)}".strip()
+def origin(results: Results, cells: pd.DataFrame) -> str:
+    """Which releases made these summary rows, and which are quoted from the shipped leaderboard."""
+    fits = results.releases
+    fits = fits[fits.task.isin(cells.task) & (fits.budget.isin(cells.budget) | fits.budget.isna())]
+    fits = fits[has_any(fits, cells, ["task", "method"])]
+    own, quoted = fits[~fits.shipped & (fits.release != "")], fits[fits.shipped]
+    if quoted.empty and own.release.nunique() == 1:
+        return f"Made with {_release(own)}."
+    openings = {"Made with": own, "Quoted from the shipped leaderboard, made with": quoted}
+    return " ".join(
+        f"{opening} {_by_release(part)}." for opening, part in openings.items() if len(part)
+    )
+
+
+def _by_release(fits: pd.DataFrame) -> str:
+    return "; ".join(
+        f"{_release(own)}: {_listed(list(own.method.unique()))}"
+        for _, own in fits.groupby("release")
+    )
+
+
+def _release(fits: pd.DataFrame) -> str:
+    return f"sbibench {_listed(sorted(set(fits.release) - {''}))}".strip()
 
 
 def _listed(names: list[str]) -> str:

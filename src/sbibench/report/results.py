@@ -1,6 +1,6 @@
 """Tidy scores and run records, with the way to the arrays behind them."""
 
-import glob
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, reduce
@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from sbibench.errors import InputError
-from sbibench.jobs import RUNS, SCORES, TEST_PAIRS, score_folder
+from sbibench.jobs import RUNS, SCORES, TEST_PAIRS
 from sbibench.plugins import load_task
+from sbibench.report import migration
 from sbibench.report.manifest import Manifest, combined, read_manifest
 from sbibench.report.summary import FAILURES, summarise
 from sbibench.storage import DamagedError, Record, load
@@ -20,17 +21,26 @@ if TYPE_CHECKING:
     from sbibench.task import Task
 
 CELL = ["task", "method", "budget", "seed", "observation"]
-SCORE_COLUMNS = [*CELL, "metric", "value", "status", "note"]
+FIRST_COLUMNS = [*CELL, "metric", "value", "status", "note"]  # which every release has written
+FLAGS = ["uses_true_likelihood", "own_test_pairs"]
+FACTS = ["p_value", "effective_draws", "num_draws", *FLAGS, "file"]
+SCORE_COLUMNS = FIRST_COLUMNS + FACTS
 SECONDS = ["simulate_seconds", "train_seconds", "posterior_seconds"]
 COUNTS = ["budget", "simulations", "likelihood_evaluations", "peak_memory_mb"]
 MAX_BYTES = 1_000_000_000
 
 
 class Results:
-    """`runs` has one more column than its file: the `folder` that holds each fit."""
+    """Both tables have one more column than their files: the `folder` of each row's `file`."""
 
     def __init__(self, scores: pd.DataFrame, runs: pd.DataFrame, manifest: Manifest) -> None:
-        self.scores = scores.astype({"value": float})
+        scores = scores.reindex(columns=[*SCORE_COLUMNS, "folder"])
+        self.scores = scores.astype(
+            dict.fromkeys(["value", "p_value", "effective_draws"], float) | {"num_draws": "Int64"}
+        ).assign(
+            file=scores.file.astype(object).where(scores.file.notna(), ""),
+            **{flag: scores[flag].eq(True) for flag in FLAGS},
+        )
         self.runs = runs.astype(dict.fromkeys(COUNTS, "Int64") | dict.fromkeys(SECONDS, float))
         self.manifest = manifest
 
@@ -61,6 +71,15 @@ class Results:
         """Which rows are quoted from the shipped leaderboard, and so have no arrays."""
         return has_any(table, self._shipped, ["task", "method"])
 
+    @cached_property
+    def releases(self) -> pd.DataFrame:
+        """By task, method and budget: the `release` that made its fits, and whether `shipped`."""
+        runs = self.runs.reindex(columns=["task", "method", "budget", "versions"]).drop_duplicates()
+        versions = runs.pop("versions").astype(object)
+        names = {text: json.loads(text)["sbibench"] for text in versions.dropna().unique() if text}
+        release = [names.get(text, "") for text in versions]
+        return runs.assign(release=release, shipped=self.is_shipped(runs))
+
     def traits(self, kind: str, label: str) -> dict[str, Any]:
         return self.manifest[f"{kind}s"].get(label, {})
 
@@ -80,7 +99,7 @@ class Results:
         cells = runs[CELL].itertuples(index=False, name=None)
         return dict(zip(cells, zip(map(Path, runs.folder), runs.file, strict=True), strict=True))
 
-    def _fit_file(self, row: Any) -> tuple[Path, str]:
+    def fit_file(self, row: Any) -> tuple[Path, str]:
         keys = (
             (row.task, row.method, budget, row.seed, observation)
             for budget in (row.budget, 0)  # a control has none
@@ -90,7 +109,7 @@ class Results:
 
     def arrays(self, row: Any) -> dict[str, Any]:
         """What a score's metric could ask for, and the `parameter_names`. Empty if it is gone."""
-        (folder, file), part = self._fit_file(row), row.observation or TEST_PAIRS
+        (folder, file), part = self.fit_file(row), row.observation or TEST_PAIRS
         if not (fit := stored(folder / file, part)):
             return {}
         source = stored(folder / fit.facts.get("inputs", {}).get(part, "")) or Record()
@@ -102,14 +121,9 @@ class Results:
 
     def details(self, row: Any) -> dict[str, Any]:
         """The arrays that a score's metric has stored. Empty if they are gone."""
-        (folder, file), part = self._fit_file(row), row.observation or TEST_PAIRS
-        paths = (folder / score_folder(file)).glob(f"{glob.escape(row.metric)}.*.npz")
-        for record in map(stored, sorted(paths)):
-            facts = record.facts if record else {}
-            score = facts.get("scores", {}).get(part, {})
-            if record and (facts.get("fit"), score.get("value")) == (file, row.value):
-                return record.part(part)
-        return {}
+        part = row.observation or TEST_PAIRS
+        record = stored(Path(row.folder, row.file), part) if row.file else None
+        return record.part(part) if record else {}
 
 
 def has_any(table: pd.DataFrame, other: pd.DataFrame, columns: list[str]) -> pd.Series:
@@ -127,7 +141,8 @@ def stored(path: Path, part: str = "") -> Record | None:
 def read_run(folder: Path) -> Results:
     manifest = read_manifest(folder)
     types = {"budget": "int64", "seed": "int64", "value": float}
-    scores = _read(folder / SCORES, SCORE_COLUMNS, types)
+    types |= {"p_value": float, "effective_draws": float, "num_draws": float}
+    scores = _read(folder / SCORES, FIRST_COLUMNS, types | dict.fromkeys(FLAGS, bool))
     if scores.empty or not scores.status.isin(["ok", "not_applicable", *FAILURES]).all():
         raise InputError(f"{folder / SCORES} has no rows, or a status that no run writes.")
     if scores.value[scores.status == "ok"].isna().any():
@@ -144,7 +159,28 @@ def read_run(folder: Path) -> Results:
     )
     runs = _read(folder / RUNS, [*CELL, "status", "file"], types)
     runs = runs.reindex(columns=list(dict.fromkeys([*runs, *SECONDS, *COUNTS])))
-    return Results(scores[SCORE_COLUMNS], runs.assign(folder=folder), manifest)
+    runs = runs.assign(folder=folder)
+    if scores.columns.intersection(FACTS).empty:
+        return _migrated(scores[FIRST_COLUMNS], runs, manifest, folder)
+    _require(folder / SCORES, scores, FACTS)
+    return Results(scores.assign(folder=folder), runs, manifest)
+
+
+def _migrated(
+    scores: pd.DataFrame, runs: pd.DataFrame, manifest: Manifest, folder: Path
+) -> Results:
+    results = Results(migration.with_facts(scores, manifest).assign(folder=folder), runs, manifest)
+    if results.has_arrays:
+        fits = [results.fit_file(row)[1] for row in scores.itertuples()]
+        results.scores["file"] = migration.score_files(scores, fits, folder)
+    return results
+
+
+def _require(path: Path, table: pd.DataFrame, columns: list[str]) -> None:
+    if lacking := [name for name in columns if name not in table]:
+        raise InputError(
+            f"{path} must stay as the run wrote it, but lacks the columns {', '.join(lacking)}."
+        )
 
 
 def _read(path: Path, columns: list[str], numbers: dict[str, Any]) -> pd.DataFrame:
@@ -152,19 +188,19 @@ def _read(path: Path, columns: list[str], numbers: dict[str, Any]) -> pd.DataFra
         raise InputError(
             f"{path} holds {size / 1e9:.1f} GB; the limit is {MAX_BYTES / 1e9:.0f} GB."
         )
+    # Python's parser gives back the float that was written, unlike that of pandas before 3.1.
+    floats = [name for name, kind in numbers.items() if kind is float]
+    types = dict.fromkeys([*columns, "note", "file"], str) | numbers | dict.fromkeys(floats, object)
     try:
         table = pd.read_csv(
-            path, dtype=dict.fromkeys([*columns, "note"], str) | numbers, keep_default_na=False,
-            na_values=dict.fromkeys(numbers, ""),
-        )  # fmt: skip
+            path, dtype=types, keep_default_na=False, na_values=dict.fromkeys(numbers, "")
+        )
+        table = table.astype({name: float for name in floats if name in table})
     except (ValueError, TypeError) as error:
         raise InputError(
             f"Cannot read {path}, which must stay as the run wrote it: {error}"
         ) from error
-    if lacking := [name for name in columns if name not in table]:
-        raise InputError(
-            f"{path} must stay as the run wrote it, but lacks the columns {', '.join(lacking)}."
-        )
+    _require(path, table, columns)
     for name in ("task", "method", "metric"):  # `as_text` has guarded them
         if name in table:
             table[name] = table[name].str.removeprefix("'")
