@@ -1,6 +1,5 @@
 """Reads case counts as health agencies publish them: named columns, daily or cumulative."""
 
-import csv
 import logging
 import re
 from contextlib import suppress
@@ -10,6 +9,7 @@ import numpy as np
 
 from sbibench.arrays import Array
 from sbibench.errors import InputError
+from sbibench.sheets import find_sheets
 
 CHANNELS = {"cases": "confirm|case|infect", "recoveries": "recover", "deaths": "death|dead|fatal"}
 DAILY, CUMULATIVE = "new|daily", "cum|total"
@@ -26,14 +26,15 @@ Row = tuple[int, list[str]]  # with its line's number
 
 
 def parse_case_counts(text: str, num_days: int) -> Array | None:
-    """Daily counts (num_days, 3), or None if no line names the three channels."""
-    if not (table := _table(text)):
+    """Daily counts (num_days, 3), or None if no column is named after a channel."""
+    sheet = find_sheets(text)[0]
+    names = [name.lower() for name in sheet.names]
+    if len(names) < len(CHANNELS) or not re.search("|".join(CHANNELS.values()), " ".join(names)):
         return None
-    names, rows = table
-    rows = _by_date(names, rows)
+    rows = _by_date(names, [row for row in sheet.cells() if re.search(r"\d", "".join(row[1]))])
     columns = [_column(names, channel) for channel in CHANNELS]
     # The first day of a cumulative series has no daily count.
-    first = int(not all(daily and _field(rows[0], column) for column, daily in columns))
+    first = int(not all(daily and rows[0][1][column] for column, daily in columns))
     counts = np.column_stack([
         _counts(rows[first:], column) if daily else np.diff(_counts(rows, column))
         for column, daily in columns
@@ -56,25 +57,6 @@ def parse_case_counts(text: str, num_days: int) -> Array | None:
     return counts.clip(0)
 
 
-def _table(text: str) -> tuple[list[str], list[Row]] | None:
-    """The last line that names the channels is the header, since a title may name them too."""
-    lines = text.lower().replace("−", "-").splitlines()
-    for start in reversed(range(len(lines))):
-        if not all(re.search(pattern, lines[start]) for pattern in CHANNELS.values()):
-            continue
-        separator = next((mark for mark in "\t;|," if mark in lines[start]), " ")
-        reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-        (_, names), *rows = (
-            (number, [field.strip() for field in fields])
-            for number, fields in enumerate(reader, start + 1)
-        )
-        if rows := [row for row in rows if re.match(r"[^#]*\d", "".join(row[1]))]:
-            for number, fields in (row for row in rows if any(row[1][len(names) :])):
-                raise InputError(f"line {number} has {len(fields)} values, more than names.")
-            return names, rows
-    return None
-
-
 def _column(names: list[str], channel: str) -> tuple[int, bool]:
     """The channel's column, and whether it is daily."""
     own = [k for k, name in enumerate(names) if re.search(CHANNELS[channel], name)]
@@ -90,18 +72,14 @@ def _column(names: list[str], channel: str) -> tuple[int, bool]:
     )
 
 
-def _field(row: Row, column: int) -> str:
-    return row[1][column] if column < len(row[1]) else ""
-
-
 def _counts(rows: list[Row], column: int) -> Array:
     for row in rows:
-        if not re.fullmatch(r"-?\d{1,9}([.,]00?)?", field := _field(row, column)):
+        if not re.fullmatch(r"-?\d{1,9}([.,]00?)?", field := row[1][column]):
             raise InputError(
                 f"line {row[0]}, column {column + 1} has {field[:40]!r}, which is not a whole "
                 "number without thousands separators."
             )
-    return np.array([_field(row, column).replace(",", ".") for row in rows], dtype=float)
+    return np.array([row[1][column].replace(",", ".") for row in rows], dtype=float)
 
 
 def _by_date(names: list[str], rows: list[Row]) -> list[Row]:
@@ -113,8 +91,8 @@ def _by_date(names: list[str], rows: list[Row]) -> list[Row]:
     if not dated:
         return rows
     column = dated[0]
-    fields = [re.sub(r"[ t]\d+:.*", "", _field(row, column)) for row in rows]  # less any time
-    for row in (row for row in rows if not re.search(r"\d", _field(row, column))):
+    fields = [re.sub(r"[ T]\d+:.*", "", row[1][column]) for row in rows]  # less any time
+    for row in (row for row in rows if not re.search(r"\d", row[1][column])):
         raise InputError(f"line {row[0]} has no date. If it is a total, delete it.")
     for pattern in [*DATE_FORMATS, None]:
         with suppress(ValueError):

@@ -4,11 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sbibench import user_files
+from sbibench import draw_files
 from sbibench.arrays import stream
+from sbibench.draw_files import Draws, lined_up, read_draws
 from sbibench.errors import InputError
 from sbibench.plugins import load_task
-from sbibench.user_files import read_draws, read_observation
+from sbibench.tables import Table
+from sbibench.user_files import read_observation
 
 TASK = load_task("gaussian_linear", dim=3)
 
@@ -63,7 +65,7 @@ def test_an_observation_as_people_save_it(text, saved):
         ("#DIV/0!,1.5,2", "column 1 has '#DIV/0!'"),
         ("1.5,n/a,2", "column 2 has 'n/a'"),
         ("1.5\n#N/A\n2\n3", "line 2, column 1 has '#N/A'"),
-        ("x\nabout 1.5\n2\n3", "2 values, leaving out line 2 .'about 1.5'"),
+        ("x\nabout 1.5\n2\n3", "line 2, column 1 has 'about 1.5'"),
         ("id,a,b\n7,1.5,2", "holds 2 values"),
         ("1.5,2.5", "holds 2 values; the task needs 3"),
         ("1.5,nan,2", "Value 2 of the observation is nan"),
@@ -106,22 +108,19 @@ def test_draws_from_pandas_come_back(tmp_path_factory, marks, header, index, dim
         values, columns=[f"p {k}" for k in range(dim)] if header == "names" else None
     )
     frame.to_csv(path, sep=marks[0], decimal=marks[1], header=header != "none", index=index)
-    if dim == 1 and marks[1] == "," and not index and header == "none":
-        with pytest.raises(InputError, match="one number or two"):
-            read_draws(path)
-    else:
-        np.testing.assert_allclose(read_draws(path).values, values)
+    reference = Draws(Table(values))
+    assert (lined_up(read_draws(path, reference), reference)[0] == values).all()
 
 
 def test_named_columns_are_matched_and_weights_are_found(saved):
     draws = read_draws(saved("chain,B,a,Log_Weight\n0,1.5,2.5,0\n0,3.5,4.5,-inf\n"))
     assert list(draws.weights) == [1, 0]
-    assert draws.in_order_of(read_draws(saved("a,b\n0.5,0.5\n"))).tolist() == [
+    assert lined_up(draws, read_draws(saved("a,b\n0.5,0.5\n")))[0].tolist() == [
         [2.5, 1.5],
         [4.5, 3.5],
     ]
     with pytest.raises(InputError, match="columns do not match"):
-        draws.in_order_of(read_draws(saved("a,c\n0.5,0.5\n")))
+        lined_up(draws, read_draws(saved("a,c\n0.5,0.5\n")))
 
 
 def test_arrays_of_chains_and_archives(tmp_path, rng):
@@ -146,7 +145,7 @@ def test_pickles_and_damaged_or_huge_files_are_refused(tmp_path, saved, monkeypa
         with pytest.raises(InputError, match=path.name):
             read_draws(path)
     np.savez_compressed(tmp_path / "zeros.npz", samples=np.zeros((1_000_000, 1)))
-    monkeypatch.setattr(user_files, "MAX_DRAWS_BYTES", 1_000_000)
+    monkeypatch.setattr(draw_files, "MAX_DRAWS_BYTES", 1_000_000)
     with pytest.raises(InputError, match="the limit is 1 MB"):
         read_draws(tmp_path / "zeros.npz")
 
@@ -179,7 +178,7 @@ def test_no_row_of_draws_is_dropped_silently(text, saved):
 )
 def test_only_parameters_are_taken_as_parameters(text, saved):
     draws = read_draws(saved(text))
-    ordered = draws.in_order_of(read_draws(saved("a,b\n0.5,0.5\n")))
+    ordered = lined_up(draws, read_draws(saved("a,b\n0.5,0.5\n")))[0]
     assert ordered.tolist() == [[0.5, 1.5], [2.5, 3.5]]
     assert draws.weights / draws.weights.sum() == pytest.approx([0.25, 0.75])
 

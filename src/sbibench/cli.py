@@ -70,12 +70,12 @@ def _parser() -> argparse.ArgumentParser:
 
     reference = commands.add_parser("reference", help="make a certified posterior for your data")
     reference.add_argument("task")
-    reference.add_argument("--x-o", metavar="FILE", type=Path, required=True, help="CSV or .npy")
+    reference.add_argument("--x-o", metavar="FILE", type=Path, required=True, help="your data")
     reference.add_argument("--out", metavar="FILE.npz", type=Path, required=True)
     reference.set_defaults(action=_reference)
 
     score = commands.add_parser("score", help="score draws made anywhere, and print CSV")
-    score.add_argument("samples", type=Path, help="CSV, .npy or .npz, one draw per row")
+    score.add_argument("samples", type=Path, help="CSV, .npy, .npz, .parquet, .nc or .pt")
     score.add_argument("--reference", metavar="FILE", type=Path, required=True)
     score.add_argument("--metrics", metavar="a,b", default="c2st,mmd", help="default: c2st,mmd")
     score.set_defaults(action=_score)
@@ -175,7 +175,9 @@ def _reference(arguments: argparse.Namespace) -> None:
             f"no evidence: {task.no_evidence}",
         )
     facts = {"task": plugin.name, "certificate": vars(certificate)}
-    save(arguments.out, Record({"samples": solution.draws, "x_o": x_o, **evidence}, facts))
+    names = task.parameter_names or [f"theta{k + 1}" for k in range(task.prior.dim)]
+    arrays = {"samples": solution.draws, "parameter_names": names, "x_o": x_o}
+    save(arguments.out, Record({**arrays, **evidence}, facts))
     print(f"Wrote {len(solution.draws):,} certified draws to {arguments.out}; {summary}")
     if certificate.misfit > 10:
         print(

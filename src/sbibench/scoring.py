@@ -1,31 +1,39 @@
 """Scores draws against reference draws, outside the workflow."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from sbibench.arrays import Array, stream
+from sbibench.draw_files import Draws, lined_up, read_draws
 from sbibench.errors import InputError
 from sbibench.metric import Score
-from sbibench.plugins import Plugin, available
+from sbibench.plugins import Plugin, available, load_task
 from sbibench.samples import equally_weighted
-from sbibench.user_files import read_draws
 
 GIVEN = {"draws", "reference", "rng"}
 
 
 def score_files(samples: Path, reference: Path, metrics: list[Plugin]) -> dict[str, Score]:
     _check_inputs(metrics)  # before large files are read
-    first, second = read_draws(samples), read_draws(reference)
-    if first.values.shape[1] != second.values.shape[1]:
-        raise InputError(
-            f"{samples} has {first.values.shape[1]} parameters, but {reference} has "
-            f"{second.values.shape[1]}. Each row must be one draw."
-        )
+    second = _with_its_tasks_names(read_draws(reference))
+    first = read_draws(samples, second)
+    draws, reference_draws = lined_up(first, second)
     rng = stream("weights")
     return score_draws(
-        equally_weighted(first.in_order_of(second), first.weights, len(first.values), rng),
-        equally_weighted(second.values, second.weights, len(second.values), rng),
+        equally_weighted(draws, first.weights, len(draws), rng),
+        equally_weighted(reference_draws, second.weights, len(reference_draws), rng),
         metrics,
     )
+
+
+def _with_its_tasks_names(reference: Draws) -> Draws:
+    """The first release's references name their task, but not its parameters."""
+    if reference.task not in available("task"):
+        return reference
+    names = load_task(reference.task).parameter_names
+    if len(names) != reference.values.shape[1]:
+        return reference
+    return replace(reference, table=replace(reference.table, names=names))
 
 
 def score_draws(draws: Array, reference: Array, metrics: list[Plugin]) -> dict[str, Score]:

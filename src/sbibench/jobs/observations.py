@@ -1,12 +1,12 @@
 """A task's ten numbered observations: published, frozen in a file, or simulated from a seed."""
 
-import numpy as np
+from pathlib import Path
 
 from sbibench.arrays import stream
-from sbibench.errors import InputError
 from sbibench.jobs import Spec
 from sbibench.jobs._shared import inputs_of, task_of
 from sbibench.storage import Record
+from sbibench.user_files import read_frozen_observations
 
 NUM_OBSERVATIONS = 10
 
@@ -16,9 +16,7 @@ def run(spec: Spec) -> Record:
     if "published" in inputs and label in inputs["published"].arrays:
         return Record({"x": inputs["published"].arrays[label]}, {"observation_set": "sbibm"})
     if spec["content"]:
-        x = np.loadtxt(spec["file"], delimiter=",", ndmin=2, encoding="utf-8-sig")
-        if len(x) != NUM_OBSERVATIONS:
-            raise InputError(f"{spec['file']} has {len(x)} rows, not {NUM_OBSERVATIONS}.")
+        x = read_frozen_observations(Path(spec["file"]), task_of(spec), NUM_OBSERVATIONS)
     else:
         _, x = task_of(spec).successful_pairs(NUM_OBSERVATIONS, stream("observations", label))
     return Record({"x": x}, {"observation_set": "own"})
