@@ -14,12 +14,7 @@ ROUND_EFFORT = 0.4  # of a full training, in all rounds but the last
 
 
 def from_posterior(problem: Problem, infer: Infer, size: int) -> Array:
-    """A network keeps to the prior's bounds, but may leak where a restriction forbids."""
-    draws = infer(problem.x_o, size, problem.rng).draws
-    allowed = draws[np.isfinite(problem.prior.log_prob(draws))]
-    return (
-        np.resize(allowed, draws.shape) if len(allowed) else problem.prior.sample(size, problem.rng)
-    )
+    return infer(problem.x_o, size, problem.rng).draws
 
 
 def in_rounds(

@@ -4,16 +4,16 @@ Trainers and samplers keep sbi's default settings. Failed simulations are droppe
 Lueckmann et al. (2021), which biases a likelihood or a ratio.
 """
 
-import copy
 from typing import Any
 
-import torch
+import numpy as np
 from sbi.inference import NPE
-from torch.distributions import Distribution
 
 from sbibench.arrays import Array, Rng
 from sbibench.method import Infer, Posterior, Problem, drop_failed
 from sbibench.neural.networks import as_tensor
+
+from ._sbi_prior import SbiPrior
 
 MAX_SAMPLING_SECONDS = 600  # a leaking posterior would otherwise reject draws for ever
 
@@ -21,8 +21,9 @@ MAX_SAMPLING_SECONDS = 600  # a leaking posterior would otherwise reject draws f
 def fit_with_sbi(problem: Problem, trainer_class: Any, network: Any, num_rounds: int = 1) -> Infer:
     prior, device = problem.prior, problem.device
     prior.require_density()
+    adapted = SbiPrior(prior, device)
     trainer = trainer_class(
-        _single_precision(prior.distribution, device),
+        adapted,
         network,
         device=device,
         tracker=_Silent(),
@@ -42,10 +43,12 @@ def fit_with_sbi(problem: Problem, trainer_class: Any, network: Any, num_rounds:
         draws = rng.permutation(draws.double().numpy(force=True)).clip(prior.low, prior.high)
         if not direct:
             return Posterior(draws)
-        return Posterior(
-            draws,
-            log_prob=lambda theta: posterior.log_prob(as_tensor(theta).to(x), x).numpy(force=True),
-        )
+
+        def log_prob(theta: Array) -> Array:
+            values = posterior.log_prob(adapted.rounded_inwards(theta), x).numpy(force=True)
+            return np.where(prior.contains(theta), values, -np.inf)
+
+        return Posterior(draws, log_prob=log_prob)
 
     first_size, *later_sizes = problem.round_sizes(num_rounds)
     posterior = train(*problem.simulate_from_prior(first_size))
@@ -54,20 +57,6 @@ def fit_with_sbi(problem: Problem, trainer_class: Any, network: Any, num_rounds:
         proposal = {"proposal": posterior.set_default_x(as_tensor(problem.x_o))} if direct else {}
         posterior = train(theta, problem.simulate(theta), **proposal)
     return infer
-
-
-def _single_precision(value: Any, device: str) -> Any:
-    """sbi refuses priors of doubles."""
-    if isinstance(value, torch.Tensor):
-        return value.to(device, torch.float32)
-    if isinstance(value, list):
-        return [_single_precision(part, device) for part in value]
-    if isinstance(value, Distribution):
-        value = copy.copy(value)
-        vars(value).update(
-            {name: _single_precision(part, device) for name, part in vars(value).items()}
-        )
-    return value
 
 
 class _Silent:

@@ -22,6 +22,7 @@ from sbibench.neural.networks import as_tensor, residual_network, zeroed
 from sbibench.neural.screening import DataInput
 from sbibench.neural.summaries import summary_network
 from sbibench.neural.trainer import train
+from sbibench.restriction import keep_to_prior
 
 PATHS_PER_PAIR = 4  # they share the data's embedding, and average the loss's noise
 TOLERANCE = 1e-3  # of the solver
@@ -81,4 +82,4 @@ def fit(problem: Problem, *, alpha: float = 1.0, width: int = 64, effort: float 
             log_prob=partial(prior.in_task_units, prior.transform, log_density),
         )
 
-    return infer
+    return keep_to_prior(prior, infer)

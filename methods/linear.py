@@ -10,6 +10,7 @@ import numpy as np
 from sbibench.arrays import Array, Rng, log_normal
 from sbibench.method import Infer, Posterior, Problem, drop_failed, method
 from sbibench.neural.linear import linear_gaussian
+from sbibench.restriction import keep_to_prior
 from sbibench.transforms import DataTransform
 
 
@@ -33,4 +34,4 @@ def fit(problem: Problem) -> Infer:
             log_prob=partial(prior.in_task_units, prior.transform, log_density),
         )
 
-    return infer
+    return keep_to_prior(prior, infer)

@@ -7,6 +7,7 @@
 
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -37,7 +38,10 @@ def fit(
     q = PosteriorNetwork(problem, theta, x, width)
 
     def log_likelihood(theta: Array, z: Tensor, x: Tensor) -> Tensor:
-        return as_tensor(problem.log_likelihood(theta, x.numpy(force=True))).to(z)
+        # The task's likelihood need not be defined where its prior forbids.
+        values, allowed = np.full(len(theta), -np.inf), problem.prior.contains(theta)
+        values[allowed] = problem.log_likelihood(theta[allowed], x.numpy(force=True)[allowed])
+        return as_tensor(values).to(z)
 
     data = *q.encode(theta, x), torch.as_tensor(x)
     penalty = partial(consistency.penalty, q, log_likelihood)

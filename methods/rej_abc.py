@@ -9,6 +9,7 @@ import numpy as np
 
 from sbibench.arrays import Array, Rng
 from sbibench.method import Infer, Posterior, Problem, drop_failed, method
+from sbibench.restriction import keep_to_prior
 
 from ._abc import closest, comparable, smoothed
 
@@ -24,4 +25,4 @@ def fit(problem: Problem, *, num_kept: int = 100) -> Infer:
         kept = z[closest(y, scaled(x_o), num_kept)]  # (num_kept, dim_theta)
         return smoothed(prior, kept, np.full(len(kept), 1 / len(kept)), num_draws, rng)
 
-    return infer
+    return keep_to_prior(prior, infer)

@@ -7,8 +7,10 @@ tolerance follows from that, so the budget is met exactly. Otherwise as `rej_abc
 
 import numpy as np
 
-from sbibench.arrays import normalised_weights
+from sbibench.arrays import Array, normalised_weights
 from sbibench.method import Infer, Problem, drop_failed, method
+from sbibench.rejection import replace_forbidden
+from sbibench.restriction import keep_to_prior
 
 from ._abc import Kernels, closest, comparable, smoothed
 
@@ -25,10 +27,16 @@ def fit(problem: Problem, *, num_rounds: int = 5, num_kept: int = 100) -> Infer:
     scaled = comparable(data, x)
     z = prior.transform.forward(theta[closest(scaled(x), scaled(problem.x_o), num_kept)])
     weights = np.full(len(z), 1 / len(z))
+
+    def allowed(z: Array) -> Array:
+        return prior.contains(prior.transform.inverse(z))
+
     for size in later_sizes:
         proposal = Kernels(z, weights, np.sqrt(2 * weights @ (z - weights @ z) ** 2))
-        z = proposal.sample(size, problem.rng)
+        z = replace_forbidden(proposal.sample(size, problem.rng), proposal.sample, allowed)
         z, x = drop_failed(z, problem.simulate(prior.transform.inverse(z)))
         z = z[closest(scaled(x), scaled(problem.x_o), num_kept)]
         weights = normalised_weights(prior.log_prob_unbounded(z) - proposal.log_prob(z))
-    return lambda x_o, num_draws, rng: smoothed(prior, z, weights, num_draws, rng)
+    return keep_to_prior(
+        prior, lambda x_o, num_draws, rng: smoothed(prior, z, weights, num_draws, rng)
+    )

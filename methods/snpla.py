@@ -52,12 +52,18 @@ def fit(problem: Problem, *, num_rounds: int = 5, width: int = 64, effort: float
             uniform = torch.rand(2, len(rows), problem.prior.dim, dtype=torch.float64)
             z = q.density.sample(summary.to(rows), uniform.to(rows.device))
             flat = z.double().numpy(force=True)
-            log_joint = q.log_prior(flat) + log_likelihood(problem.prior.scaling.inverse(flat))
+            theta = problem.prior.scaling.inverse(flat)
+            log_joint = q.log_prior(flat) + log_likelihood(theta)
             log_q = q.density.log_prob(z, summary.to(rows))
+            # The posterior is q on what the prior allows, so other draws only take mass away.
+            allowed = torch.as_tensor(problem.prior.contains(theta), device=z.device)
+            if not allowed.any():
+                return WORST_GAP + 0 * log_q
             gap = (log_q.detach() - as_tensor(log_joint).to(z)).nan_to_num()
             # A q that is pushed off the prior's box would pass its underflow for entropy.
             gap = gap.where(log_q > -MAX_GAP * problem.prior.dim, WORST_GAP)
-            gap = gap.clamp(max=gap.median() + MAX_GAP)
+            gap = gap.clamp(max=gap[allowed].median() + MAX_GAP)
+            gap = gap.where(allowed, gap[allowed].mean()) - allowed.to(gap).mean().log()
             return gap + (gap - gap.mean()) * (log_q - log_q.detach())
 
         # Only biases and gates move: x_o is fixed, and the matrices would diverge on this noise.

@@ -27,6 +27,9 @@ x <- logged(x[succeeded, , drop = FALSE])
 spread <- apply(x, 2, function(v) if (mad(v) > 0) mad(v) else if (sd(v) > 0) sd(v) else 1)
 observations <- logged(read("observations.csv"))
 num_kept <- min(nrow(x) - 1, max(20, round(problem$settings$share_kept * nrow(x))))
+# Where the prior forbids some values, the harness picks the draws from a surplus of candidates.
+folder <- if (problem$prior$restricted) "candidates" else "draws"
+surplus <- if (problem$prior$restricted) 5 else 1
 
 for (k in seq_len(nrow(observations))) {
   set.seed(problem$draw_seeds[k])
@@ -42,7 +45,7 @@ for (k in seq_len(nrow(observations))) {
   adjusted <- z[kept, , drop = FALSE] - design[, -1, drop = FALSE] %*% slope[-1, , drop = FALSE]
 
   # Scott's bandwidth, with the centres shrunk so that the kernel adds no variance.
-  size <- problem$num_draws[k]
+  size <- surplus * problem$num_draws[k]
   moments <- cov.wt(adjusted, weight)
   bandwidth <- num_kept^(-1 / (ncol(z) + 4))
   centres <- adjusted[sample(num_kept, size, replace = TRUE, prob = weight), , drop = FALSE]
@@ -50,6 +53,6 @@ for (k in seq_len(nrow(observations))) {
   draws <- sqrt(1 - bandwidth^2) * scale(centres, moments$center, FALSE) + bandwidth * noise
   draws <- by_parameter(bounded, scale(draws, -moments$center, FALSE))
   # 17 digits, or a draw on a bound could be rounded past it.
-  write.table(matrix(sprintf("%.17g", draws), size), sprintf("draws/%d.csv", k),
+  write.table(matrix(sprintf("%.17g", draws), size), sprintf("%s/%d.csv", folder, k),
               sep = ",", quote = FALSE, row.names = FALSE, col.names = FALSE)
 }

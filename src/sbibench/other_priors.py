@@ -1,62 +1,16 @@
 """Priors that torch has no distribution for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.distributions import Distribution, constraints
 
 from sbibench.arrays import Array, Rng, stream
-from sbibench.errors import InputError
+from sbibench.marginals import Marginals
 from sbibench.priors import Prior
 from sbibench.transforms import BOX, ParameterTransform
 
-NUM_NORMALISING_DRAWS = 100_000
-
-
-class Marginals(Distribution):
-    """Independent frozen distributions of `scipy.stats`, restricted to where `allowed(theta)`.
-
-    The restriction's mass is estimated, to about 0.003 nats if it keeps half.
-    """
-
-    arg_constraints = {}  # noqa: RUF012
-
-    def __init__(
-        self, marginals: Sequence[Any], allowed: Callable[[Array], Array] | None = None
-    ) -> None:
-        super().__init__(event_shape=torch.Size([len(marginals)]), validate_args=False)
-        self.marginals, self.mass = tuple(marginals), 1.0
-        self.allowed = allowed or (lambda theta: np.ones(theta.shape[:-1], dtype=bool))
-        # A tensor, since sbi's adapter converts those to set the precision of the draws.
-        self.ends = torch.tensor([part.support() for part in marginals], dtype=torch.float64).T
-        if allowed:
-            self.mass = allowed(self._unrestricted(NUM_NORMALISING_DRAWS, stream("mass"))).mean()
-        if self.mass < 0.01:
-            raise InputError(f"The prior's restriction keeps only {self.mass:.2%} of its draws.")
-
-    @property
-    def support(self) -> constraints.Constraint:
-        return constraints.independent(constraints.interval(*self.ends), 1)
-
-    def _unrestricted(self, size: int, rng: Rng) -> Array:
-        return np.column_stack([part.rvs(size=size, random_state=rng) for part in self.marginals])
-
-    def sample(self, sample_shape: Any = ()) -> Tensor:
-        rng = np.random.default_rng(int(torch.randint(2**62, ())))
-        size, kept = torch.Size(sample_shape).numel(), np.empty((0, len(self.marginals)))
-        while len(kept) < size:
-            draws = self._unrestricted(round(size / self.mass), rng)
-            kept = np.vstack([kept, draws[self.allowed(draws)]])
-        return torch.as_tensor(kept[:size]).to(self.ends).reshape(*sample_shape, -1)
-
-    def log_prob(self, value: Tensor) -> Tensor:
-        theta = value.double().numpy(force=True)
-        log_prob = sum(part.logpdf(theta[..., k]) for k, part in enumerate(self.marginals))
-        log_prob = np.where(self.allowed(theta), log_prob - np.log(self.mass), -np.inf)
-        return torch.as_tensor(log_prob).to(self.ends)
+__all__ = ["ImagePrior", "Marginals"]
 
 
 class ImagePrior(Prior):
@@ -75,7 +29,8 @@ class ImagePrior(Prior):
         )
 
     def description(self) -> dict[str, Any]:
-        return {"family": "Images", "low": [None] * self.dim, "high": [None] * self.dim}
+        unbounded = [None] * self.dim
+        return {"family": "Images", "low": unbounded, "high": unbounded, "restricted": False}
 
     def sample(self, num_draws: int, rng: Rng) -> Array:
         return self.draw(num_draws, rng)

@@ -1,5 +1,6 @@
 """A torch distribution as a prior over NumPy arrays, and shorthands for common ones."""
 
+import copy
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -12,22 +13,44 @@ from torch.distributions import Distribution
 
 from sbibench.arrays import Array, Rng, draw_seed, stream
 from sbibench.devices import seeded_torch
-from sbibench.errors import InputError, NotApplicable
+from sbibench.errors import BenchmarkError, InputError, NotApplicable, describe
+from sbibench.marginals import Marginals
+from sbibench.prior_check import check_density, check_draws
+from sbibench.prior_support import support_of
+from sbibench.rejection import replace_forbidden
 from sbibench.transforms import ParameterTransform
+
+NUM_EXAMPLES = 10_000
 
 
 class Prior:
     """Wraps a distribution over vectors, or a batch of independent scalar distributions."""
 
     has_density = True
+    restricted = False  # whether the density may be 0 in places between `low` and `high`
     image_shape: tuple[int, int] | None = None
 
-    def __init__(self, distribution: Distribution) -> None:
-        self.distribution = distribution = _as_vector(distribution)
+    def __init__(self, distribution: Any) -> None:
+        """Refuses a distribution whose support, density and draws do not agree."""
+        try:
+            with seeded_torch(0), torch.no_grad():
+                self._read(distribution)
+        except BenchmarkError:
+            raise
+        except Exception as error:  # the distribution is the user's code
+            raise InputError(
+                f"The prior {type(distribution).__name__} cannot be drawn from or evaluated: "
+                f"{describe(error)}"
+            ) from error
+
+    def _read(self, given: Any) -> None:
+        self.distribution = distribution = _as_vector(given)
         self.dim = distribution.event_shape[0]
-        self.low, self.high = _bounds(distribution)
-        draws = self._draw(10_000, stream("prior scale"))
-        self._dtype, self._typical = draws.dtype, draws[0].numpy()
+        draws = self._draw(NUM_EXAMPLES, stream("prior scale"))
+        support = support_of(distribution)
+        self.low, self.high, self.restricted = support.low, support.high, not support.filled
+        check_draws(draws, NUM_EXAMPLES, self.low, self.high)
+        self._dtype, self._typical = draws.dtype, draws[0].numpy().copy()
         # Single precision rounds a draw near a bound onto or past it, where torch has no density.
         ends = torch.as_tensor(np.array([self.low, self.high]), dtype=draws.dtype)
         ends, precision = ends.clamp(-1e30, 1e30), torch.finfo(draws.dtype)
@@ -37,33 +60,32 @@ class Prior:
         self.transform = ParameterTransform(*described)  # onto unbounded space, for samplers
         # For networks. A simulator is smooth in a uniform parameter, not in its probit.
         self.scaling = ParameterTransform(*described, straight=_is_uniform(*described))
+        check_density(self.log_prob, self.transform, draws.double().numpy())
 
     @classmethod
-    def of(cls, given: "Prior | Distribution | Sequence[Prior | Distribution]") -> "Prior":
-        """A list stands for independent groups of parameters, as in sbi."""
-        if not isinstance(given, Sequence):
-            return given if isinstance(given, Prior) else cls(given)
-        parts = [part.distribution if isinstance(part, Prior) else part for part in given]
-        if len(parts) == 1:
-            return cls(parts[0])
-        from sbi.utils import MultipleIndependent  # here, since sbi loads slowly
-
-        return cls(MultipleIndependent([_as_vector(part) for part in parts]))
+    def of(cls, given: Any) -> "Prior":
+        return given if isinstance(given, Prior) else cls(given)
 
     def description(self) -> dict[str, Any]:
         """For JSON: the family with torch's names for its parameters, and the bounds or null."""
         low, high = (
             [None if np.isinf(v) else v for v in end.tolist()] for end in (self.low, self.high)
         )
-        return _described(self.distribution) | {"low": low, "high": high}
+        support = {"low": low, "high": high, "restricted": self.restricted}
+        return _described(self.distribution) | support
 
     def _draw(self, num_draws: int, rng: Rng) -> torch.Tensor:
         with seeded_torch(draw_seed(rng)):
-            return self.distribution.sample((num_draws,))
+            return self.distribution.sample(torch.Size([num_draws]))
 
     def sample(self, num_draws: int, rng: Rng) -> Array:
         """Shape (num_draws, dim)."""
-        return self._draw(num_draws, rng).double().numpy().clip(self.low, self.high)
+
+        def draw(size: int, rng: Rng) -> Array:
+            return self._draw(size, rng).double().numpy().clip(self.low, self.high)
+
+        # Rounding can put a draw just inside a gap.
+        return replace_forbidden(draw(num_draws, rng), draw, self.contains)
 
     def require_density(self) -> None:
         """For a method that cannot do without, so that it says so before it trains."""
@@ -80,16 +102,35 @@ class Prior:
             )
         return points
 
-    def contains(self, theta: Array) -> Array:
+    def _within_bounds(self, theta: Array) -> Array:
         return np.asarray((np.isfinite(theta) & (theta >= self.low) & (theta <= self.high)).all(-1))
+
+    def contains(self, theta: Array) -> Array:
+        """(..., dim) → (...): whether θ lies within the bounds, and breaks no restriction."""
+        inside = self._within_bounds(theta)
+        if not self.restricted:
+            return inside
+        # A bound belongs to the prior, even where its density is 0.
+        off_the_bounds = np.clip(theta, *(end.numpy() for end in self._inner))
+        return np.asarray(inside & (self.log_prob(off_the_bounds) > -np.inf))
 
     def log_prob(self, theta: Array) -> Array:
         """(..., dim) → (...), and −∞ outside the support, where torch raises or gives NaN."""
         self.require_density()
-        inside = self.contains(theta)
-        safe = torch.as_tensor(np.where(inside[..., None], theta, self._typical), dtype=self._dtype)
+        inside = self._within_bounds(theta)
+        if not inside.any():
+            return np.full(inside.shape, -np.inf)
+        rows = np.where(inside[..., None], theta, self._typical).reshape(-1, self.dim)
+        safe = torch.as_tensor(rows, dtype=self._dtype)
         safe = safe if self._dtype == torch.float64 else safe.clamp(*self._inner)
-        return np.where(inside, self.distribution.log_prob(safe).double().numpy(), -np.inf)
+        values = torch.as_tensor(self.distribution.log_prob(safe)).double().numpy(force=True)
+        if values.size != len(rows):
+            raise InputError(
+                f"For parameters of the shape {rows.shape}, the prior's `log_prob` has the shape "
+                f"{values.shape}; it must give one value per row."
+            )
+        values = values.reshape(inside.shape)
+        return np.where(inside & ~np.isnan(values), values, -np.inf)
 
     def log_prob_unbounded(self, z: Array) -> Array:
         """The prior's density in the space of `transform`."""
@@ -103,43 +144,66 @@ class Prior:
         return np.where(self.contains(theta), log_density(z) + transform.log_det(z), -np.inf)
 
 
-def _bounds(distribution: Distribution) -> tuple[Array, Array]:
-    """The lower and the upper end of each parameter's interval."""
-    if isinstance(distribution, distributions.Independent):
-        return _bounds(distribution.base_dist)
-    if parts := getattr(distribution, "dists", None):  # sbi's MultipleIndependent
-        low, high = np.hstack([_bounds(part) for part in parts])
-        return low, high
-    if type(distribution) is distributions.TransformedDistribution and all(
-        step.bijective and step.domain.event_dim == 0 for step in distribution.transforms
-    ):
-        # torch says that the exponential of a uniform variable can be any positive number.
-        ends = torch.as_tensor(np.array(_bounds(distribution.base_dist)))
-        ends = distributions.ComposeTransform(distribution.transforms)(ends).numpy()
-        return ends.min(0), ends.max(0)
-    support: Any = distribution.support
-    while hasattr(support, "base_constraint"):
-        support = support.base_constraint
-    bounded = hasattr(support, "lower_bound") or hasattr(support, "upper_bound")
-    if getattr(support, "is_discrete", True) or not (
-        bounded or support is distributions.constraints.real
-    ):
-        raise InputError(f"A prior's support must be a product of real intervals, not {support}.")
-    low, high = getattr(support, "lower_bound", -np.inf), getattr(support, "upper_bound", np.inf)
-    dim = (distribution.batch_shape + distribution.event_shape).numel()
-    return np.full(dim, _double(low).numpy()), np.full(dim, _double(high).numpy())
+def _as_vector(given: Any) -> Distribution:
+    """A list stands for independent groups of parameters, as in sbi."""
+    parts = [_one_vector(part) for part in _groups(given)]
+    if not parts:
+        raise InputError("The prior is an empty list.")
+    if len(parts) == 1:
+        return parts[0]
+    from sbi.utils import MultipleIndependent  # here, since sbi loads slowly
+
+    joint: Distribution = MultipleIndependent(parts)
+    return joint
 
 
-def _as_vector(distribution: Distribution) -> Distribution:
-    if not isinstance(distribution, Distribution):
+def _groups(given: Any) -> list[Any]:
+    if isinstance(given, Prior) and given.has_density:
+        return _groups(given.distribution)
+    if type(given).__name__ == "MultipleIndependent":  # sbi cannot nest these
+        return _groups(given.dists)
+    if isinstance(given, Sequence) and not isinstance(given, str):
+        return [group for part in given for group in _groups(part)]
+    return [given]
+
+
+def _one_vector(given: Any) -> Distribution:
+    if type(given).__module__.startswith("scipy.stats") or hasattr(given, "rvs"):
+        return Marginals([given])
+    if not isinstance(given, Distribution):
         raise InputError(
-            f"A prior must be a torch distribution, not {type(distribution).__name__}."
+            "A prior must be a torch distribution, one of SciPy's, or a list of those; "
+            f"not {type(given).__name__}."
         )
+    distribution: Distribution = _lenient(given)
     if not distribution.batch_shape + distribution.event_shape:
-        distribution = distribution.expand((1,))
-    if len(distribution.batch_shape + distribution.event_shape) != 1:
-        raise InputError("A prior must draw one vector of parameters.")
+        with suppress(NotImplementedError):
+            distribution = distribution.expand((1,))
+    if len(shape := distribution.batch_shape + distribution.event_shape) != 1:
+        raise InputError(
+            "A prior must draw one vector of parameters, but its `batch_shape` and `event_shape` "
+            f"make {tuple(shape)}."
+        )
     return distributions.Independent(distribution, 1) if distribution.batch_shape else distribution
+
+
+def _lenient(value: Any) -> Any:
+    """A copy that takes `torch.tensor([0, 1])` for real numbers, and validates no argument.
+
+    A mixture would else raise wherever one of its components has no mass.
+    """
+    if isinstance(value, list):
+        return [_lenient(part) for part in value]
+    if isinstance(value, torch.Tensor):
+        return value.detach()
+    if not isinstance(value, Distribution):
+        return value
+    value, is_stock = copy.copy(value), type(value).__module__.startswith("torch.")
+    for name, part in vars(value).items():
+        is_whole = isinstance(part, torch.Tensor) and not part.is_floating_point()
+        vars(value)[name] = part.float() if is_stock and is_whole else _lenient(part)
+    value._validate_args = False
+    return value
 
 
 def _described(distribution: Distribution) -> dict[str, Any]:
@@ -148,7 +212,7 @@ def _described(distribution: Distribution) -> dict[str, Any]:
     described: dict[str, Any] = {"family": type(distribution).__name__}
     if parts := getattr(distribution, "dists", None):
         return described | {"parts": [_described(part) for part in parts]}
-    with suppress(NotImplementedError):
+    with suppress(NotImplementedError, AttributeError):  # a subclass may name no tensors
         described |= {
             name: getattr(distribution, name).tolist() for name in distribution.arg_constraints
         }

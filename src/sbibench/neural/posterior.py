@@ -13,6 +13,7 @@ from sbibench.neural.image import ImageDensity
 from sbibench.neural.networks import as_tensor, evaluate
 from sbibench.neural.screening import DataInput
 from sbibench.neural.summaries import DeepSet, LinearStartSummary, summary_network
+from sbibench.restriction import keep_to_prior
 
 
 class PosteriorNetwork(nn.Module):
@@ -77,6 +78,9 @@ class PosteriorNetwork(nn.Module):
         return self.density.sample(summaries, torch.as_tensor(uniform, device=summaries.device))
 
     def infer(self, x_o: Array, num_draws: int, rng: Rng) -> Posterior:
+        return keep_to_prior(self.prior, self._within_bounds)(x_o, num_draws, rng)
+
+    def _within_bounds(self, x_o: Array, num_draws: int, rng: Rng) -> Posterior:
         summary = as_tensor(self.summarise(x_o[None]))
         log_density = partial(evaluate, lambda z: self.density.log_prob(z, summary))
         return Posterior(

@@ -4,6 +4,7 @@ import numpy as np
 
 from sbibench.arrays import Array, Rng, spread
 from sbibench.method import Infer, Posterior, Problem, drop_failed, method
+from sbibench.restriction import keep_to_prior
 
 
 # With amortized=False, `fit` runs once per observation and may read `problem.x_o`.
@@ -11,7 +12,7 @@ from sbibench.method import Infer, Posterior, Problem, drop_failed, method
 def fit(problem: Problem, *, num_kept: int = 30) -> Infer:
     """Keyword-only arguments are settings, which a config's variants can change."""
     theta, x = drop_failed(*problem.simulate_from_prior(problem.budget))
-    transform = problem.prior.transform  # to unbounded space, where noise cannot leave the prior
+    transform = problem.prior.transform  # to unbounded space, where noise stays within bounds
     z, scale = transform.forward(theta), spread(x)
 
     def infer(x_o: Array, num_draws: int, rng: Rng) -> Posterior:
@@ -20,4 +21,4 @@ def fit(problem: Problem, *, num_kept: int = 30) -> Infer:
         draws = rng.normal(rng.choice(nearest, num_draws), 0.3 * nearest.std(0))
         return Posterior(transform.inverse(draws))
 
-    return infer
+    return keep_to_prior(problem.prior, infer)  # a prior may forbid some values within its bounds
