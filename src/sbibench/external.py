@@ -18,6 +18,7 @@ from sbibench.errors import InferenceError
 from sbibench.jobs import SCRATCH
 from sbibench.method import Infer, LogDensity, Posterior, Problem
 from sbibench.plugins import Plugin
+from sbibench.restriction import without_forbidden
 from sbibench.samples import checked_draws
 from sbibench.supervisor import ending
 
@@ -59,6 +60,8 @@ def fit_external(
         posteriors = [exchange.posterior(number) for number in range(1, len(questions) + 1)]
         if plugin.declared.get("density"):
             posteriors = exchange.with_densities(posteriors, questions)
+    for number in exchange.unfiltered:
+        posteriors[number - 1] = without_forbidden(problem.prior, posteriors[number - 1])
     answers = defaultdict(list)
     for question, posterior in zip(questions, posteriors, strict=True):
         answers[question.x_o.tobytes(), question.num_draws].append(posterior)
@@ -74,6 +77,7 @@ class _Exchange:
         self.folder, self.command, self.problem = folder, command, problem
         self.description: dict[str, Any] = {}
         self.num_rounds = 0
+        self.unfiltered: list[int] = []  # the data sets that got candidates in place of draws
 
     def describe(self, questions: list[Question], settings: dict[str, Any]) -> None:
         problem, prior = self.problem, self.problem.prior
@@ -98,7 +102,7 @@ class _Exchange:
         while True:
             self._write("theta.csv", theta, append=True)
             self._write("x.csv", x, append=True)
-            for name in ("draws", "weights", "log_evidence", "points", "log_prob"):
+            for name in ("draws", "candidates", "weights", "log_evidence", "points", "log_prob"):
                 shutil.rmtree(self.folder / name, ignore_errors=True)  # only the last call's count
                 (self.folder / name).mkdir()
             self._call("sample")
@@ -119,6 +123,8 @@ class _Exchange:
         draws, weights, log_evidence = (
             self._take(f"{name}/{number}.csv") for name in ("draws", "weights", "log_evidence")
         )
+        if draws is None and (draws := self._take(f"candidates/{number}.csv")) is not None:
+            self.unfiltered.append(number)
         if draws is None:
             raise InferenceError(f"The method wrote neither a request nor draws/{number}.csv.")
         if log_evidence is not None and log_evidence.size != 1:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, wraps
+from inspect import getattr_static
 from types import MethodType
 from typing import Any, Self
 
@@ -48,8 +49,11 @@ class Task(ABC):
     no_learned_evidence: str = ""
 
     def __init_subclass__(cls) -> None:
-        if "prior" in vars(cls) and not hasattr(vars(cls)["prior"], "__get__"):
-            cls.prior = Prior.of(cls.prior)
+        if hasattr(given := getattr_static(cls, "prior", None), "__get__"):  # a property
+            cls.prior = cached_property(lambda task: Prior.of(given.__get__(task)))
+            cls.prior.__set_name__(cls, "prior")
+        elif given is not None:
+            cls.prior = Prior.of(given)
         for name in _ISOLATED:
             # It may come from a mixin, and be static or no function at all.
             owner = next(base for base in cls.__mro__ if name in vars(base))
