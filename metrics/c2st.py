@@ -3,6 +3,7 @@
 The balanced accuracy over five folds (Lopez-Paz and Oquab 2017). In each fold, Gaussian models,
 mixtures, nearest neighbours and a neural network learn from 68% of the points. A further 12% stops
 the network and weighs the classifiers against each other. The remaining 20% is only scored.
+Draws with copies teach the classifiers less, so they get an allowance on top.
 """
 
 import numpy as np
@@ -12,6 +13,7 @@ from sbibench.metric import metric
 from sbibench.samples import group_copies, merge_copies, thinned
 from sbibench.transforms import DataTransform
 
+from ._allowance import with_allowance
 from ._classifiers import Fold, blend, gaussian_logits, mixture_logits, neighbour_logits
 from ._network_classifier import network_logits
 
@@ -24,7 +26,8 @@ SEPARATED = 0.997  # a validation accuracy that leaves the network nothing to ad
 @metric(ideal=0.5)
 def score(draws: Array, reference: Array, rng: Rng) -> float:
     first, first_shares = merge_copies(thinned(reference, MAX_DRAWS, rng), "reference draws")
-    second, second_shares = merge_copies(thinned(draws, MAX_DRAWS, rng), "draws")
+    draws = thinned(draws, MAX_DRAWS, rng)
+    second, second_shares = merge_copies(draws, "draws")
     pooled, shares = np.concatenate([first, second]), np.concatenate([first_shares, second_shares])
     label = np.arange(len(pooled)) >= len(first)
     points, position = _whitened(pooled), _positions(group_copies(pooled), label, rng)
@@ -48,7 +51,7 @@ def score(draws: Array, reference: Array, rng: Rng) -> float:
         fold.balanced(rows) @ ((blend(fold, fold_logits)[0][rows] > 0) == label[rows])
         for fold, fold_logits, rows in zip(folds, logits, scored, strict=True)
     ]
-    return float(np.mean(accuracies))
+    return with_allowance(float(np.mean(accuracies)), draws)
 
 
 def _whitened(points: Array) -> Array:

@@ -2,23 +2,30 @@
 
 Both sets are standardised by the reference. scikit-learn's MLP, with two ReLU layers of 10·dim
 units, is scored over five shuffled folds, all with seed 1. The protocol assumes equal sets of
-distinct draws. For others, the larger set is thinned and copies stay in one fold.
+distinct draws. Draws with copies are thinned to their effective number, and get the allowance of
+`c2st`. The larger set is thinned, and the copies that remain stay in one fold.
 """
 
 import numpy as np
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.neural_network import MLPClassifier
 
-from sbibench.arrays import Array, Rng
+from sbibench.arrays import Array, Rng, effective_size, resample
 from sbibench.metric import metric
 from sbibench.samples import group_copies, merge_copies, thinned
+
+from ._allowance import with_allowance
 
 MAX_DRAWS = 10_000
 
 
 @metric(ideal=0.5)
 def score(draws: Array, reference: Array, rng: Rng) -> float:
-    return fold_accuracies(draws, reference, rng, slice(None)).mean()
+    distinct, shares = merge_copies(draws, "draws")
+    kept = draws
+    if len(distinct) < len(draws):  # the network would learn the copies by heart, and nothing else
+        kept = distinct[resample(shares, round(effective_size(shares)), rng)]
+    return with_allowance(fold_accuracies(kept, reference, rng, slice(None)).mean(), draws)
 
 
 def fold_accuracies(draws: Array, reference: Array, rng: Rng, which: slice) -> Array:
