@@ -1,11 +1,9 @@
 """Absolute error of the log Bayes factor against a rival task, averaged over the test pairs."""
 
-import numpy as np
-
-from sbibench.arrays import Array, Rng
+from sbibench.arrays import Array, Rng, stream
 from sbibench.errors import NotApplicable
-from sbibench.harness import Fitted, evidence_of
-from sbibench.metric import Score, metric
+from sbibench.harness import Fitted, stacked
+from sbibench.metric import Score, metric, refuse_failed
 
 from ._agreement import agreement
 
@@ -20,11 +18,12 @@ def score(
     rival_true_log_evidence: Array,
     rng: Rng,
 ) -> Score:
-    def rival_log_evidence(x: Array) -> float:
-        evidence = evidence_of(rival_fit.task, x, rival_fit.posterior(x, test_draws.shape[1], rng))
-        if "log_evidence" not in evidence.values:
-            raise NotApplicable(evidence.notes["log_evidence"])
-        return evidence.values["log_evidence"]
-
-    estimate = test_log_evidence - np.array([rival_log_evidence(x) for x in test_x])
+    stand_in = rival_fit.task.prior.sample(1, stream("rival"))  # these data have no θ of its own
+    rival = stacked(
+        [rival_fit.for_test_pair(x, stand_in, test_draws.shape[1], rng) for x in test_x]
+    )
+    refuse_failed(["test_log_evidence"], rival.facts)
+    if "test_log_evidence" not in rival.values:
+        raise NotApplicable(rival.notes["test_log_evidence"])
+    estimate = test_log_evidence - rival.values["test_log_evidence"]
     return agreement(estimate, test_true_log_evidence - rival_true_log_evidence)

@@ -216,7 +216,10 @@ def test_self_consistency_teaches_what_few_simulations_cannot(settings, rng):
     def loss(method, **settings):
         fit = fit_method(method, task, simulations, rng, width=32, effort=0.4, **settings)
         return -np.mean(
-            [fit.posterior(x, 1, rng).log_prob(t[None]) for t, x in zip(*pairs, strict=True)]
+            [
+                fit.posterior(x, 1, rng, verify=False).log_prob(t[None])
+                for t, x in zip(*pairs, strict=True)
+            ]
         )
 
     assert loss("npe_sc", **settings) < loss("npe") - 0.3

@@ -10,10 +10,14 @@ import numpy as np
 from sbibench.arrays import Array, Rng, stream
 from sbibench.boundary import call_isolated, one_per_row
 from sbibench.devices import seeded_globals
-from sbibench.errors import InferenceError
+from sbibench.errors import InferenceError, describe
 from sbibench.method import JointModel, LogDensity, Posterior
 
 NUM_LANDMARKS = 8
+
+
+class DensityError(InferenceError):
+    """A density that cannot be used. The draws beside it may be sound."""
 
 
 class Densities:
@@ -35,11 +39,20 @@ class Densities:
             return None
 
         def log_density(theta: Array) -> Array:
-            if not self._is_latest and self._has_changed():
-                self._posterior = self._repeat()
-            return self._evaluate(name, np.asarray(theta, dtype=float))
+            values = self.evaluate(name, theta := np.asarray(theta, dtype=float))
+            if len(broken := theta[~(values < np.inf)]):
+                raise DensityError(
+                    f"The method's `{name}` is NaN or +∞ at {len(broken):,} of {len(theta):,} "
+                    f"points, such as θ = {np.array2string(broken[0], threshold=10)}."
+                )
+            return values
 
         return log_density
+
+    def evaluate(self, name: str, theta: Array) -> Array:
+        if not self._is_latest and self._has_changed():
+            self._posterior = self._repeat()
+        return self._call(name, theta)
 
     def retire(self) -> None:
         """To be called before the method is asked again."""
@@ -53,15 +66,18 @@ class Densities:
         )
 
     def _at_landmarks(self) -> Array:
-        return np.array([self._evaluate(name, self._landmarks) for name in self._names()])
+        return np.array([self._call(name, self._landmarks) for name in self._names()])
 
     def _names(self) -> Iterator[str]:
         return (name for name in ("log_prob", "log_likelihood") if getattr(self._posterior, name))
 
-    def _evaluate(self, name: str, theta: Array) -> Array:
-        with seeded_globals(stream("density")):  # so that it does not vary between runs
-            values = call_isolated(getattr(self._posterior, name), theta)
-        return one_per_row(values, len(theta), f"The method's `{name}`", InferenceError)
+    def _call(self, name: str, theta: Array) -> Array:
+        try:
+            with seeded_globals(stream("density")):  # so that it does not vary between runs
+                values = call_isolated(getattr(self._posterior, name), theta)
+        except ValueError as error:  # as torch raises outside a distribution's support
+            raise DensityError(f"The method's `{name}` failed: {describe(error)}") from error
+        return one_per_row(values, len(theta), f"The method's `{name}`", DensityError)
 
 
 def guarded_joint(model: JointModel, dim_x: int) -> JointModel:

@@ -17,9 +17,10 @@ from sbibench.arrays import Array, Rng, stream
 from sbibench.errors import InferenceError
 from sbibench.jobs import SCRATCH
 from sbibench.method import Infer, LogDensity, Posterior, Problem
+from sbibench.normalisation import NUM_CLOSER_LOOKS, Probe, draws_for_closer_look
 from sbibench.plugins import Plugin
 from sbibench.restriction import without_forbidden
-from sbibench.samples import checked_draws
+from sbibench.samples import checked_draws, checked_weights
 from sbibench.supervisor import ending
 
 CONTRACT_VERSION = 1
@@ -52,6 +53,8 @@ def fit_external(
     """Answers all questions now. The function that it returns hands out the answers."""
     if not command:
         raise InferenceError(f"In {plugin.path}, a command must follow `{{params.harness}}`.")
+    if plugin.declared.get("density") and plugin.declared["amortized"]:
+        questions = questions + _closer_looks(questions, problem.prior.dim)
     SCRATCH.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=SCRATCH) as name:
         exchange = _Exchange(Path(name), command, problem)
@@ -67,9 +70,23 @@ def fit_external(
         answers[question.x_o.tobytes(), question.num_draws].append(posterior)
 
     def infer(x_o: Array, num_draws: int, rng: Rng) -> Posterior:
-        return answers[x_o.tobytes(), num_draws].pop(0)  # discrete data sets can repeat
+        if not (waiting := answers[x_o.tobytes(), num_draws]):
+            raise InferenceError("The method's command was not asked about this data set.")
+        return waiting.pop(0)  # discrete data sets can repeat
 
     return infer
+
+
+def _closer_looks(questions: list[Question], dim: int) -> list[Question]:
+    """The further draws that the test of the density may want, which cannot be asked for later."""
+    num_draws = draws_for_closer_look(dim)
+    sizes = sorted({each.num_draws for each in questions if each.num_draws < num_draws})
+    alike = ([each for each in questions if each.num_draws == size] for size in sizes)
+    return [
+        Question(each.x_o, np.empty((0, dim)), num_draws, (*each.coordinates, "closer look"))
+        for group in alike
+        for each in group[:NUM_CLOSER_LOOKS]
+    ]
 
 
 class _Exchange:
@@ -143,13 +160,22 @@ class _Exchange:
                 raise InferenceError(
                     f"draws/{number}.csv has the shape {draws.shape}, not (n, {dim})."
                 )
-            asked.append(np.unique(np.vstack([draws, question.points]), axis=0))
+            points = np.vstack([draws, question.points, self._probed(posterior)])
+            asked.append(np.unique(points, axis=0))
             self._write(f"points/{number}.csv", asked[-1])
         self._call("log_prob")
         return [
             replace(posterior, log_prob=self._looked_up(number, points))
             for number, (posterior, points) in enumerate(zip(posteriors, asked, strict=True), 1)
         ]
+
+    def _probed(self, posterior: Posterior) -> Array:
+        """Where the harness will test the density."""
+        draws, weights = posterior.draws, posterior.weights
+        if weights is not None:
+            weights = checked_weights(weights, len(draws))
+        probe = Probe.of(draws, weights, self.problem.prior)
+        return probe.points[probe.asked] if probe else draws[:0]
 
     def _looked_up(self, number: int, points: Array) -> LogDensity:
         values = self._take(f"log_prob/{number}.csv")

@@ -24,7 +24,8 @@ class LikelihoodRatio:
     def __init__(self, fit: Fitted, x_o: Array, rng: Rng) -> None:
         self.prior = prior = fit.task.prior
         prior.require_density()
-        posterior = fit.posterior(x_o, max(50, NUM_STARTS_PER_PARAMETER * prior.dim), rng)
+        num_starts = max(50, NUM_STARTS_PER_PARAMETER * prior.dim)
+        posterior = fit.posterior(x_o, num_starts, rng, verify=False)  # a ratio cancels the mass
         if posterior.log_prob is None:
             raise NotApplicable(NO_DENSITY)
         self._log_prob = posterior.log_prob

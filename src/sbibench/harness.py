@@ -2,59 +2,54 @@
 
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from sbibench.answers import Densities, guarded_joint
-from sbibench.arrays import Array, Rng
+from sbibench.answers import Densities, DensityError, guarded_joint
+from sbibench.arrays import Array, Rng, array_digest, stream
 from sbibench.devices import checked_device, seeded_globals
 from sbibench.errors import InferenceError, InputError, NotApplicable
+from sbibench.inputs import Inputs, stacked
 from sbibench.method import (
     LEARNED_LIKELIHOOD,
     NOT_JOINT,
     TRUE_LIKELIHOOD,
     Infer,
     JointModel,
+    LogDensity,
     Posterior,
     Problem,
     Simulations,
 )
+from sbibench.normalisation import (
+    Comparison,
+    Examination,
+    Probe,
+    density_fault,
+    draws_for_closer_look,
+)
 from sbibench.plugins import Plugin, find
-from sbibench.samples import MAX_PARAMETERS, checked_draws, equally_weighted
+from sbibench.samples import MAX_PARAMETERS, check_normalised, checked_draws, equally_weighted
 from sbibench.task import Task
 
+__all__ = [
+    "NO_DENSITY",
+    "Fitted",
+    "Inputs",
+    "evidence_of",
+    "fit_method",
+    "pose_problem",
+    "run_fit",
+    "stacked",
+]
+
 NO_DENSITY = "the method has no normalised density"
-
-
-@dataclass
-class Inputs:
-    """What metrics can ask for, by name. A note says how a value was made, or why it is missing."""
-
-    values: dict[str, Any] = field(default_factory=dict)
-    notes: dict[str, str] = field(default_factory=dict)
-    failures: dict[str, str] = field(default_factory=dict)  # why a value would be wrong
-    from_true_likelihood: set[str] = field(default_factory=set)
-
-    @property
-    def facts(self) -> dict[str, Any]:
-        """For JSON, and then for `metric.score_facts`."""
-        return {
-            "failures": self.failures,
-            "from_true_likelihood": sorted(self.from_true_likelihood),
-        }
-
-    def lack(self, reason: str, *names: str) -> None:
-        self.notes |= dict.fromkeys(names, reason)
-
-
-def stacked(answers: list[Inputs]) -> Inputs:
-    """The inputs of all test pairs, from those of each."""
-    values = {key: np.stack([each.values[key] for each in answers]) for key in answers[0].values}
-    return replace(answers[0], values=values)
 
 
 @dataclass
@@ -84,18 +79,35 @@ class Fitted:
             "sample_seconds": self.sample_seconds,
         }
 
-    def posterior(self, x_o: Array, num_draws: int, rng: Rng) -> Posterior:
-        """Checked draws of equal weight."""
+    def posterior(self, x_o: Array, num_draws: int, rng: Rng, verify: bool = True) -> Posterior:
+        """Checked draws of equal weight. With `verify`, a density is tested at its first use."""
+        posterior, examine = self._answer(x_o, num_draws, rng)
+        if (log_prob := posterior.log_prob) is None or not verify:
+            return posterior
+        fault = cache(lambda: density_fault([examine()]))
+
+        def verified(theta: Array) -> Array:
+            if fault():
+                raise DensityError(fault())
+            return log_prob(theta)
+
+        return replace(posterior, log_prob=verified)
+
+    def _answer(
+        self, x_o: Array, num_draws: int, rng: Rng
+    ) -> tuple[Posterior, Callable[[], Examination]]:
         if not self.problem.serves(x_o):
             raise InputError(
                 "This method was fitted to another observation, and holds only for that."
             )
         self.problem.check_size(x_o)
-        question = x_o.copy(), num_draws, deepcopy(rng)
+        x_o = x_o.copy()
+        question = x_o, num_draws, deepcopy(rng)
         posterior = self._ask(x_o, num_draws, rng)
         prior = self.task.prior
-        draws = checked_draws(posterior.draws, "method's draws", max(prior.dim, MAX_PARAMETERS))
-        draws = equally_weighted(draws, posterior.weights, num_draws, rng)
+        given = checked_draws(posterior.draws, "method's draws", max(prior.dim, MAX_PARAMETERS))
+        given, weights = deepcopy((given, posterior.weights))
+        draws = equally_weighted(given, weights, num_draws, rng)
         if draws.shape != (num_draws, prior.dim):
             raise InferenceError(
                 f"The draws have the shape {draws.shape}, not {(num_draws, prior.dim)}."
@@ -104,7 +116,19 @@ class Fitted:
             raise InferenceError(f"{num_outside} of {num_draws} draws lie outside the prior.")
         densities = Densities(posterior, draws, lambda: self._ask(*deepcopy(question)))
         self._latest = weakref.ref(densities)  # those that nobody keeps need no care
-        return replace(
+
+        def examine() -> Examination:
+            look_closer = partial(self._look_closer, x_o, num_draws)
+            if (probe := Probe.of(given, weights, prior)) is None:
+                return Examination(None, look_closer)
+            try:
+                with self._free_of_charge():
+                    comparison = probe.compare(partial(densities.evaluate, "log_prob"))
+            except DensityError as error:
+                return Examination(None, look_closer, str(error))
+            return Examination(comparison, look_closer)
+
+        checked = replace(
             posterior,
             draws=draws.copy(order="K"),
             weights=None,
@@ -113,6 +137,27 @@ class Fitted:
             log_evidence=_one_number(posterior.log_evidence),
             uses_true_likelihood=self.problem.uses_likelihood and not posterior.log_likelihood,
         )
+        return checked, examine
+
+    def _look_closer(self, x_o: Array, num_known: int) -> Comparison | None:
+        """At the density, with more draws than the metrics need, from a stream of their own."""
+        if num_known < (num_draws := draws_for_closer_look(self.task.prior.dim)):
+            # A method is not to fail on a question that the grid has not asked.
+            with self._free_of_charge(), suppress(InferenceError, InputError):
+                posterior, examine = self._answer(
+                    x_o, num_draws, stream("closer look", array_digest(x_o))
+                )
+                return examine().comparison if posterior.log_prob else None
+        return None
+
+    @contextmanager
+    def _free_of_charge(self) -> Iterator[None]:
+        seconds, spent = self.sample_seconds, dict(vars(self.problem))
+        try:
+            yield
+        finally:
+            self.sample_seconds = seconds
+            vars(self.problem).update(spent)
 
     def _ask(self, x_o: Array, num_draws: int, rng: Rng) -> Posterior:
         if self._latest and (latest := self._latest()):
@@ -135,35 +180,60 @@ class Fitted:
             raise NotApplicable(NOT_JOINT)
         return self.infer
 
-    def for_observation(self, x_o: Array, reference: Array, num_draws: int, rng: Rng) -> Inputs:
+    def for_observation(
+        self,
+        x_o: Array,
+        reference: Array,
+        num_draws: int,
+        rng: Rng,
+        reference_log_posterior: Array | None = None,
+    ) -> Inputs:
         """The density is evaluated at `reference`, which may be empty, after the draws are made."""
-        posterior = self.posterior(x_o, num_draws, rng)
-        inputs = evidence_of(self.task, x_o, posterior)
-        inputs.values["draws"] = posterior.draws
-        if posterior.log_prob is None:
+        inputs, log_prob = self._inputs(x_o, num_draws, rng)
+        if log_prob is None:
             inputs.lack(NO_DENSITY, "reference_log_prob")
-        elif len(reference):
-            inputs.values["reference_log_prob"] = posterior.log_prob(reference)
+            return inputs
+        examinations = [inputs.examination] if inputs.examination else []
+        try:
+            if len(reference):
+                inputs.from_density.add("reference_log_prob")
+                inputs.values["reference_log_prob"] = values = log_prob(reference)
+                if reference_log_posterior is not None:  # it sees mass where there are no draws
+                    check_normalised(values, reference_log_posterior)
+            fault = density_fault(examinations)
+        except (DensityError, InputError) as error:
+            fault = str(error)
+        if fault:
+            inputs.fail_density(fault)
         return inputs
 
     def for_test_pair(self, x: Array, theta: Array, num_draws: int, rng: Rng) -> Inputs:
-        posterior = self.posterior(x, num_draws, rng)
-        evidence = evidence_of(self.task, x, posterior)
-        inputs = Inputs(
-            {f"test_{name}": value for name, value in evidence.values.items()},
-            {f"test_{name}": note for name, note in evidence.notes.items()},
-            from_true_likelihood={f"test_{name}" for name in evidence.from_true_likelihood},
-        )
-        inputs.values["test_draws"] = posterior.draws
-        if posterior.log_prob is None:
-            inputs.lack(NO_DENSITY, "test_theta_log_prob", "test_draws_log_prob")
-        else:
-            log_prob = posterior.log_prob(np.vstack([theta, posterior.draws]))
-            inputs.values |= {
-                "test_theta_log_prob": log_prob[0],
-                "test_draws_log_prob": log_prob[1:],
-            }
-        return inputs
+        """One pair has too few draws to judge its density by, so `stacked` judges them all."""
+        inputs, log_prob = self._inputs(x, num_draws, rng)
+        names = "theta_log_prob", "draws_log_prob"
+        if log_prob is None:
+            inputs.lack(NO_DENSITY, *names)
+            return inputs.prefixed("test_")
+        inputs.from_density.update(names)
+        try:
+            values = log_prob(np.vstack([theta, inputs.values["draws"]]))
+            inputs.values.update(theta_log_prob=values[0], draws_log_prob=values[1:])
+        except DensityError as error:
+            inputs.fail_density(str(error))
+        return inputs.prefixed("test_")
+
+    def _inputs(self, x_o: Array, num_draws: int, rng: Rng) -> tuple[Inputs, LogDensity | None]:
+        """The draws and the evidence, and the method's density."""
+        posterior, examine = self._answer(x_o, num_draws, rng)
+        try:
+            inputs = evidence_of(self.task, x_o, posterior)
+        except DensityError as error:
+            inputs = Inputs()
+            inputs.fail(str(error), "log_evidence", "evidence_terms")
+        inputs.values["draws"] = posterior.draws
+        if posterior.log_prob is not None:
+            inputs.examination = examine()
+        return inputs, posterior.log_prob
 
 
 def fit_method(
@@ -253,6 +323,8 @@ def evidence_of(task: Task, x_o: Array, posterior: Posterior) -> Inputs:
         inputs.lack(reason, "log_evidence")
     else:
         inputs.values["log_evidence"], inputs.notes["log_evidence"] = float(estimate), estimator
+    if posterior.log_evidence is None:
+        inputs.from_density = set(inputs.values)
     if is_true:
         inputs.from_true_likelihood = set(inputs.values)
     return inputs

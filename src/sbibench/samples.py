@@ -39,12 +39,17 @@ def equally_weighted(draws: Array, weights: ArrayLike | None, size: int, rng: Rn
     """Turns weights into copies, so that no metric can overlook them."""
     if weights is None:
         return draws
-    weights = np.asarray(weights, dtype=float).reshape(-1)
-    if len(weights) != len(draws):
-        raise InputError(f"There are {len(weights):,} weights for {len(draws):,} draws.")
+    weights = checked_weights(weights, len(draws))
+    return draws[resample(weights / weights.max(), size, rng)]
+
+
+def checked_weights(given: ArrayLike, num_draws: int) -> Array:
+    weights = np.asarray(given, dtype=float).reshape(-1)
+    if len(weights) != num_draws:
+        raise InputError(f"There are {len(weights):,} weights for {num_draws:,} draws.")
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
         raise InputError("Weights must be finite, not negative, and not all zero.")
-    return draws[resample(weights / weights.max(), size, rng)]
+    return weights
 
 
 def thinned(draws: Array, size: int, rng: Rng) -> Array:

@@ -32,7 +32,7 @@ def check_method(name: str, command: list[str] | None = None) -> dict[str, str]:
     grid = LOW + (HIGH - LOW) * np.stack(np.meshgrid(nodes, nodes), axis=-1).reshape(-1, 2)
     areas = np.outer(widths, widths).ravel() * (HIGH - LOW).prod()
 
-    def posterior_for(seed: int) -> Posterior:
+    def posterior_for(seed: int, verify: bool = False) -> Posterior:
         rng, question = stream("fit", seed), Question(task.x_o, grid, NUM_DRAWS, ("draws", seed))
         problem = pose_problem(plugin, task, simulations, rng, task.x_o, {})
         fit = (
@@ -41,16 +41,16 @@ def check_method(name: str, command: list[str] | None = None) -> dict[str, str]:
             else plugin.load()
         )
         fitted = run_fit(task, problem, fit, rng, {})
-        return fitted.posterior(task.x_o, NUM_DRAWS, stream(*question.coordinates))
+        return fitted.posterior(task.x_o, NUM_DRAWS, stream(*question.coordinates), verify)
 
-    first = cache(partial(posterior_for, 0))
+    first, again = cache(partial(posterior_for, 0)), cache(partial(posterior_for, 0, verify=True))
 
     def draws() -> None:
         """The harness refuses wrong shapes, NaN, draws outside the prior and overspending."""
         first()
 
     def seed() -> None:
-        if not np.array_equal(first().draws, posterior_for(0).draws):
+        if not np.array_equal(first().draws, again().draws):
             raise Violation(
                 "one seed gives different draws: take all randomness from the given seeds"
             )
@@ -69,6 +69,8 @@ def check_method(name: str, command: list[str] | None = None) -> dict[str, str]:
         sd, own = np.sqrt(masses @ (grid - mean) ** 2 / masses.sum()), first().draws
         if (abs(own.mean(0) - mean) > 0.4 * sd).any() or (abs(np.log(own.std(0) / sd)) > 0.4).any():
             raise Violation("the draws do not follow `log_prob`")
+        if verified := again().log_prob:
+            verified(again().draws)  # the test that every run makes
 
     def evidence() -> None:
         if (value := first().log_evidence) is None:

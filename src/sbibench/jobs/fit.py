@@ -23,7 +23,6 @@ from sbibench.jobs._shared import earlier_results, inputs_of, task_of
 from sbibench.method import JointModel, Simulations
 from sbibench.plugins import find
 from sbibench.progress import progress
-from sbibench.samples import check_normalised
 from sbibench.saved_fits import WEIGHTS, identity
 from sbibench.storage import Record
 
@@ -123,13 +122,18 @@ class _Fit:
             else:
                 fitted = self.amortized()
                 before = {key: -value for key, value in fitted.costs.items()}
-            answer = fitted.for_test_pair if name == TEST_PAIRS else fitted.for_observation
+            answer: Callable[..., Inputs] = (
+                fitted.for_test_pair
+                if name == TEST_PAIRS
+                else partial(
+                    fitted.for_observation,
+                    reference_log_posterior=source.get("reference_log_posterior"),
+                )
+            )
             rng = stream(*question.coordinates)
             answers.append(answer(question.x_o, question.points, question.num_draws, rng))
             costs += [fitted.costs, before]
         inputs = stacked(answers) if name == TEST_PAIRS else answers[0]
-        if "reference_log_prob" in inputs.values and "reference_log_posterior" in source:
-            check_normalised(inputs.values["reference_log_prob"], source["reference_log_posterior"])
         return inputs, _total(*costs)
 
     def _questions(self, name: str) -> list[Question]:
