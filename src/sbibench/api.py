@@ -192,7 +192,8 @@ def score(
     """By name, any of the metrics that need only two sets of draws."""
     names = metrics.split(",") if isinstance(metrics, str) else metrics
     chosen = [find("metric", name) for name in names]
-    scores = score_draws(_draws(draws), _draws(reference), chosen)
+    exact = _draws(reference)
+    scores = score_draws(_draws(draws, len(exact)), exact, chosen)
     return {name: float(result.value) for name, result in scores.items()}
 
 
@@ -207,12 +208,13 @@ def plot(
     return corner(sets, None if reference is None else _draws(reference), names)
 
 
-def _draws(given: Draws) -> Array:
+def _draws(given: Draws, min_size: int = 0) -> Array:
+    """Weights become at least `min_size` copies, as they do in a run."""
     draws = checked_draws(
         given.draws if isinstance(given, Posterior | Solution) else given, "draws"
     )
     weights = given.weights if isinstance(given, Posterior) else None
-    return equally_weighted(draws, weights, len(draws), stream("weights"))
+    return equally_weighted(draws, weights, max(len(draws), min_size), stream("weights"))
 
 
 def _observation(task: Task, x_o: ArrayLike) -> Array:

@@ -35,6 +35,7 @@ from sbibench.normalisation import (
     draws_for_closer_look,
 )
 from sbibench.plugins import Plugin, find
+from sbibench.priors import Prior
 from sbibench.samples import MAX_PARAMETERS, check_normalised, checked_draws, equally_weighted
 from sbibench.task import Task
 
@@ -112,8 +113,7 @@ class Fitted:
             raise InferenceError(
                 f"The draws have the shape {draws.shape}, not {(num_draws, prior.dim)}."
             )
-        if num_outside := (~prior.contains(draws)).sum():
-            raise InferenceError(f"{num_outside} of {num_draws} draws lie outside the prior.")
+        _check_support(draws, prior)
         densities = Densities(posterior, draws, lambda: self._ask(*deepcopy(question)))
         self._latest = weakref.ref(densities)  # those that nobody keeps need no care
 
@@ -290,6 +290,15 @@ def run_fit(
     if not callable(infer):
         raise InferenceError("`fit` must return a function `infer(x_o, num_draws, rng)`.")
     return Fitted(task, problem, infer, time.perf_counter() - start - problem.simulator_seconds)
+
+
+def _check_support(draws: Array, prior: Prior) -> None:
+    if len(outside := draws[~prior.contains(draws)]):
+        in_bounds = ((outside >= prior.low) & (outside <= prior.high)).all()
+        cause = "they break its restriction" if in_bounds else "they cross its bounds"
+        raise InferenceError(
+            f"{len(outside)} of {len(draws)} draws lie outside the prior: {cause}."
+        )
 
 
 def _one_number(log_evidence: Any) -> float | None:

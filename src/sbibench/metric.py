@@ -104,7 +104,8 @@ def _check(inputs: dict[str, Any], weights: ArrayLike | None) -> None:
     if "draws" in inputs:
         dim = inputs["task"].prior.dim if "task" in inputs else 0
         draws = checked_draws(inputs["draws"], "draws", max(dim, MAX_PARAMETERS))
-        inputs["draws"] = equally_weighted(draws, weights, len(draws), stream("weights"))
+        size = max(len(draws), len(np.atleast_1d(inputs.get("reference", []))))  # as in a run
+        inputs["draws"] = equally_weighted(draws, weights, size, stream("weights"))
     elif weights is not None:
         raise InputError("This metric takes no draws, so it cannot take weights.")
     if "reference" in inputs:
