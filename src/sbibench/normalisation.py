@@ -76,7 +76,8 @@ class Probe:
     def of(cls, draws: Array, weights: Array | None, prior: Prior) -> "Probe | None":
         """None for too few distinct draws."""
         weights = np.ones(len(draws)) if weights is None else np.asarray(weights, float).ravel()
-        usable = (weights > 1e-12 * weights.max()) & prior.contains(draws)
+        weights = weights * prior.contains(draws)
+        usable = weights > 1e-12 * weights.max()
         distinct, group = np.unique(draws[usable], axis=0, return_inverse=True)
         if len(distinct) < MIN_DISTINCT:
             return None

@@ -20,7 +20,7 @@ def score_files(samples: Path, reference: Path, metrics: list[Plugin]) -> dict[s
     draws, reference_draws = lined_up(first, second)
     rng = stream("weights")
     return score_draws(
-        equally_weighted(draws, first.weights, len(draws), rng),
+        equally_weighted(draws, first.weights, max(len(draws), len(reference_draws)), rng),
         equally_weighted(reference_draws, second.weights, len(reference_draws), rng),
         metrics,
     )
