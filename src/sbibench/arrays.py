@@ -59,6 +59,8 @@ def succeeded(x: Array) -> Array:
 
 
 def distinct_share(draws: Array) -> float:
+    if len(np.unique(draws.reshape(len(draws), -1)[:, 0])) == len(draws):  # far quicker than rows
+        return 1.0
     return len(np.unique(draws, axis=0)) / len(draws)
 
 

@@ -4,7 +4,7 @@ The sampler refits one at every temperature, so this is built for many small fit
 features of the points, an EM step is two matrix products.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -48,6 +48,19 @@ class Mixture:
     def steps(self, size: int, rng: Rng) -> Array:
         """Symmetric random-walk steps, each shaped like a randomly chosen component."""
         return self.scale * self._offsets(size, rng)[1]
+
+    def blended(self, other: "Mixture | None", share: float) -> "Mixture":
+        """With the other's components, if there is one, at this share of the weight."""
+        if other is None:
+            return self
+        means = (other.centre + other.scale * other.means - self.centre) / self.scale
+        cholesky = (other.scale / self.scale)[:, None] * other.cholesky
+        return replace(
+            self,
+            weights=np.concatenate([(1 - share) * self.weights, share * other.weights]),
+            means=np.concatenate([self.means, means]),
+            cholesky=np.concatenate([self.cholesky, cholesky]),
+        )
 
     def _offsets(self, size: int, rng: Rng) -> tuple[Array, Array]:
         component = rng.choice(len(self.weights), size, p=self.weights)

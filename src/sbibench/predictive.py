@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import logsumexp
 
 from sbibench.arrays import Array, Rng
+from sbibench.checked_sampler import CheckedSampler
 from sbibench.errors import NotApplicable
 from sbibench.harness import Fitted
 from sbibench.method import LEARNED_LIKELIHOOD, TRUE_LIKELIHOOD, JointModel
-from sbibench.smc import sample_posterior
 from sbibench.task import Task
 
 NUM_EXACT_DRAWS = 4000
@@ -56,7 +56,7 @@ def exact_loo(task: Task, x: Array, rng: Rng) -> Array:
         terms = log_terms(theta)
         return terms.sum(1) + logsumexp(-terms, axis=1)
 
-    terms = log_terms(sample_posterior(log_mixture, task.prior, NUM_EXACT_DRAWS, rng).draws)
+    terms = log_terms(CheckedSampler(task, x, log_mixture).sample(NUM_EXACT_DRAWS, rng).draws)
     log_weights = -logsumexp(-terms, axis=1, keepdims=True)  # the full posterior's
     return logsumexp(log_weights) - logsumexp(log_weights - terms, axis=0)
 

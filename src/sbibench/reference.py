@@ -1,18 +1,22 @@
 """Certified reference posteriors: the ground truth that every method is scored against."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sbibench.arrays import Array, Rng, distinct_share, log_mean_exp, stream
+from sbibench.checked_sampler import EFFORTS, CheckedSampler
+from sbibench.closed_forms import check_closed_form, check_on_simulations
 from sbibench.errors import InferenceError, InputError
-from sbibench.smc import ZeroLikelihoodError, sample_posterior
+from sbibench.modes import MAX_MISSING_MASS
+from sbibench.smc import ZeroLikelihoodError
 from sbibench.task import Solution, Task
 
 NUM_REFERENCE_DRAWS = 10_000
 MIN_CERTIFIED_DRAWS = 2000  # fewer are too few to compare two runs by
 NUM_PARTICLES = 1500
-EFFORTS = (1, 3, 9)
 
 MAX_EVIDENCE_GAP = 0.05
 MAX_EVIDENCE_SE = 0.02
@@ -25,7 +29,7 @@ MAX_MISFIT = 700
 
 @dataclass(frozen=True)
 class Certificate:
-    """How well two independent runs agree."""
+    """How well two independent runs agree, with each other and with a search for modes."""
 
     source: str  # "closed form" or "sampler"
     effort: int
@@ -33,6 +37,7 @@ class Certificate:
     evidence_se: float
     ks_statistic: float
     distinct_share: float
+    missing_mass: float  # by which a mode's share of the draws is below its own integral
     misfit: float  # nats by which the best fit to x_o is worse than any fit to simulated data
 
     def faults(self) -> list[str]:
@@ -49,26 +54,39 @@ class Certificate:
             f"only {self.distinct_share:.1%} of the draws are distinct": (
                 self.distinct_share >= MIN_DISTINCT_SHARE
             ),
+            f"the draws lack {self.missing_mass:.1%} of the mass in one mode": (
+                self.missing_mass <= MAX_MISSING_MASS
+            ),
         }
         return [fault for fault, passed in checks.items() if not passed]
 
 
 def solve(
-    task: Task,
-    x_o: Array,
-    num_draws: int,
-    rng: Rng,
-    num_particles: int = NUM_PARTICLES,
-    effort: int = 1,
+    task: Task, x_o: Array, num_draws: int, rng: Rng, num_particles: int = NUM_PARTICLES
 ) -> tuple[Solution, str]:
-    """One uncertified run, and its source: the closed form if there is one, else the sampler."""
+    """One run, and its source: the closed form if there is one, else the sampler.
+
+    It is checked for missing modes, but not against a second run.
+    """
     if (solution := task.closed_form(x_o, num_draws, rng)) is not None:
+        check_on_simulations(task)
         return solution, "closed form"
-    log_likelihood = task.likelihood_of(x_o)
+    with _zero_likelihood_as_bad_input():
+        return CheckedSampler(task, x_o).sample(num_draws, rng, num_particles), "sampler"
+
+
+def _run(sampler: CheckedSampler, num_draws: int, rng: Rng, effort: int) -> tuple[Solution, str]:
+    if (solution := sampler.task.closed_form(sampler.x_o, num_draws, rng)) is not None:
+        return solution, "closed form"
+    with _zero_likelihood_as_bad_input():
+        run = sampler.particles(num_draws, rng, NUM_PARTICLES, effort)
+    return replace(run, draws=run.draws[:num_draws]), "sampler"
+
+
+@contextmanager
+def _zero_likelihood_as_bad_input() -> Iterator[None]:
     try:
-        return sample_posterior(
-            log_likelihood, task.prior, num_draws, rng, num_particles, effort
-        ), "sampler"
+        yield
     except ZeroLikelihoodError as error:
         raise InputError(f"The observation is impossible under this task: {error}.") from error
 
@@ -81,10 +99,10 @@ def certified_reference(
     For a task that declares `no_evidence`, the log evidence only normalises `task.log_joint`.
     """
     task.check_observation(x_o)
-    highest_evidence = -np.inf
+    sampler, highest_evidence = CheckedSampler(task, x_o), -np.inf
     for effort in EFFORTS:
         (first, source), (second, _) = (
-            solve(task, x_o, (num_draws + 1) // 2, child, effort=effort) for child in rng.spawn(2)
+            _run(sampler, (num_draws + 1) // 2, child, effort) for child in rng.spawn(2)
         )
         runs = (first, second)
         evidences = np.array([run.log_evidence for run in runs])
@@ -97,6 +115,7 @@ def certified_reference(
         within = np.hypot(first.log_evidence_se, second.log_evidence_se) / 2
         standard_error = float(max(within, np.ptp(evidences) / 2))
         draws = rng.permutation(np.concatenate([first.draws, second.draws]))[:num_draws]
+        pooled = Solution(draws, log_mean_exp(evidences), standard_error)
         certificate = Certificate(
             source,
             effort,
@@ -104,8 +123,11 @@ def certified_reference(
             standard_error,
             _ks_statistic(task, x_o, first.draws, second.draws, rng),
             distinct_share(draws),
+            sampler.missing_mass(pooled) if source == "sampler" else 0.0,
             _misfit(task, x_o, draws),
         )
+        if certificate.missing_mass > MAX_MISSING_MASS:  # two runs can show what one does not
+            sampler.start_guiding()
         if certificate.misfit > MAX_MISFIT:
             if effort > 1:  # at first, the sampler may have missed the one mode that fits
                 raise InputError(
@@ -114,7 +136,9 @@ def certified_reference(
                     "Check its units and its order."
                 )
         elif not certificate.faults():
-            return Solution(draws, log_mean_exp(evidences), standard_error), certificate
+            if source == "closed form":
+                check_closed_form(sampler, pooled)
+            return pooled, certificate
     raise InferenceError(
         f"No reference could be certified, even at {EFFORTS[-1]} times the effort: "
         f"{'; '.join(certificate.faults())}."
@@ -132,12 +156,16 @@ def _misfit(task: Task, x_o: Array, draws: Array) -> float:
 def _ks_statistic(task: Task, x_o: Array, first: Array, second: Array, rng: Rng) -> float:
     """The largest √(n/2)·KS distance over coordinates, random directions and the log density."""
     pooled = np.concatenate([first, second])
-    ranks = pooled.argsort(0).argsort(0)
-    views = [pooled, ranks @ rng.standard_normal((task.prior.dim, 10))]
-    if task.has_likelihood:
-        views.append(task.log_joint(pooled, x_o)[:, None])
+    directions = rng.standard_normal((task.prior.dim, 10))
     # Shuffled, so that ties are not ordered by run.
     shuffle = rng.permutation(len(pooled))
     sign = np.where(shuffle < len(first), 1, -1)
-    imbalance = sign[np.hstack(views)[shuffle].argsort(0)].cumsum(0)
+    pooled = pooled[shuffle]
+    order = np.ascontiguousarray(pooled.T).argsort()
+    ranks = np.empty(order.shape)
+    np.put_along_axis(ranks, order, np.arange(len(pooled)), axis=1)
+    orders = [order, (directions.T @ ranks).argsort()]
+    if task.has_likelihood:
+        orders.append(task.log_joint(pooled, x_o).argsort())
+    imbalance = sign[np.vstack(orders)].cumsum(1)
     return float(np.abs(imbalance).max() / np.sqrt(len(pooled)))

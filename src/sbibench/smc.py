@@ -8,7 +8,7 @@ proposals double as an importance sample, which gives the evidence.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,7 @@ LogLikelihood = Callable[[Array], Array]  # (n, dim_theta) → (n,)
 
 KEPT_EFFECTIVE_SHARE = 0.5
 TARGET_EFFICIENCY = 0.4
+GUIDE_SHARE = 0.5
 MAX_STAGES = 200
 MAX_PRIOR_DRAWS = 2_000_000
 
@@ -46,6 +47,23 @@ def sample_posterior(
     effort: int = 1,
 ) -> Solution:
     """Draws from p(θ)·L(θ), in random order. `effort` multiplies the particles and the moves."""
+    run = final_particles(log_likelihood, prior, num_draws, rng, num_particles, effort)
+    return replace(run, draws=run.draws[:num_draws])
+
+
+def final_particles(
+    log_likelihood: LogLikelihood,
+    prior: Prior,
+    num_draws: int,
+    rng: Rng,
+    num_particles: int | None = None,
+    effort: int = 1,
+    guide: Mixture | None = None,
+) -> Solution:
+    """All particles, of which the first `num_draws` are meant as draws.
+
+    A `guide` over the prior's unbounded space is a part of every proposal at β = 1.
+    """
     num_particles = effort * (num_particles or int(np.clip(num_draws // 4, 500, 2500)))
     target = _Target(log_likelihood, prior)
     particles = target.initial_particles(num_particles, rng)
@@ -64,7 +82,7 @@ def sample_posterior(
         raise InferenceError(f"The sampler reached only β = {beta:.2g} in {MAX_STAGES} stages.")
 
     size = max(num_particles, num_draws)
-    particles, proposal = target.refine(particles, size, rng, max_rounds=6 * effort)
+    particles, proposal = target.refine(particles, size, guide, rng, max_rounds=6 * effort)
     # Few draws are picked from many particles, so they tolerate more that have not moved.
     stale_share = 0.02 * size / num_draws / effort
     log_weights = target.move(particles, 1.0, proposal, rng, stale_share, max_sweeps=12 * effort)
@@ -72,7 +90,7 @@ def sample_posterior(
         raise InferenceError("The sampler's particles collapsed: no proposal has any likelihood.")
     weights = normalised_weights(log_weights)
     return Solution(
-        draws=prior.transform.inverse(particles.z[:num_draws]),
+        draws=prior.transform.inverse(particles.z),
         log_evidence=log_mean_exp(log_weights),
         log_evidence_se=float(weights.std() * np.sqrt(len(weights))),
     )
@@ -134,7 +152,7 @@ class _Target:
         return self.evaluate(found)
 
     def refine(
-        self, particles: _Particles, size: int, rng: Rng, max_rounds: int
+        self, particles: _Particles, size: int, guide: Mixture | None, rng: Rng, max_rounds: int
     ) -> tuple[_Particles, Mixture]:
         """Adapts the proposal to its own importance sample, and returns `size` particles.
 
@@ -142,7 +160,7 @@ class _Target:
         that land in it get large weights, and so draw the next proposal there.
         """
         own = np.full(len(particles.z), 1 / len(particles.z))
-        proposal = _fit_proposal(particles.z, own, 24, rng)
+        proposal = _fit_proposal(particles.z, own, 24, rng).blended(guide, GUIDE_SHARE)
         for _ in range(max_rounds):
             trial = self.evaluate(proposal.sample(2 * size, rng))
             weights = normalised_weights(trial.log_target(1.0) - proposal.log_prob(trial.z))
@@ -152,7 +170,9 @@ class _Target:
             # Capped, since no component can be fitted to one heavy point (Ionides 2008).
             capped = weights.clip(max=0.25 / np.sqrt(len(weights)))
             pooled = np.concatenate([particles.z, trial.z]), np.concatenate([own / 4, capped])
-            proposal = _fit_proposal(*pooled, 64, rng, num_iterations=24)
+            proposal = _fit_proposal(*pooled, 64, rng, num_iterations=24).blended(
+                guide, GUIDE_SHARE
+            )
         if effective_size(weights) >= len(particles.z) / 4:
             return trial.take(resample(weights, size, rng)), proposal
         return particles.take(resample(own, size, rng)), proposal

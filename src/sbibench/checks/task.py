@@ -11,13 +11,13 @@ from scipy.special import expit
 from scipy.stats import ks_2samp, rankdata
 
 from sbibench.arrays import Array, Rng, spread, stream, succeeded
+from sbibench.checked_sampler import CheckedSampler
 from sbibench.checks import Violation, run_checks
 from sbibench.errors import NotApplicable
 from sbibench.mixture import fit_mixture
 from sbibench.progress import progress
 from sbibench.ranks import rank_test, with_truth
 from sbibench.reference import solve
-from sbibench.smc import sample_posterior
 from sbibench.task import Task
 
 NUM_POINTS = 4  # parameters at which the simulator is examined
@@ -114,7 +114,7 @@ def closed_form_matches_the_likelihood(task: Task, rng: Rng) -> None:
         raise NotApplicable("the task has no closed form")
     for x in task.successful_pairs(NUM_POINTS, rng)[1]:
         if (closed := task.closed_form(x, 4000, rng)) is not None:
-            sampled = sample_posterior(task.likelihood_of(x), task.prior, 4000, rng)
+            sampled = CheckedSampler(task, x).sample(4000, rng)
             error = np.hypot(closed.log_evidence_se, sampled.log_evidence_se)
             if abs(gap := closed.log_evidence - sampled.log_evidence) > 0.02 + MAX_Z * error:
                 raise Violation(f"its log evidence is {gap:+.2f} from the sampler's, for x = {x}")
