@@ -9,6 +9,7 @@ from scipy.stats import nbinom, norm, ortho_group
 
 from sbibench import checked_sampler, priors
 from sbibench.arrays import log_normal, stream
+from sbibench.checks.task import reference_is_calibrated
 from sbibench.climbing import climb
 from sbibench.errors import InferenceError, NotApplicable
 from sbibench.plugins import load_task
@@ -133,6 +134,11 @@ def test_a_smaller_set_whose_mass_is_all_in_the_narrow_mode(rng):
     assert solve(task, x, 100, rng)[0].log_evidence == pytest.approx(evidence, abs=0.05)
     left_out = [evidence - task.log_evidence(np.delete(x.reshape(4, 3), k, 0)) for k in range(4)]
     assert exact_loo(task, x, rng) == pytest.approx(left_out, abs=0.15)
+
+
+@pytest.mark.slow
+def test_the_contract_passes_a_task_with_a_hidden_mode(rng):
+    reference_is_calibrated(Mirrored(3, 0.02), rng, 60)
 
 
 def test_draws_that_lack_a_found_mode_are_refused(monkeypatch, rng):
