@@ -3,8 +3,11 @@
 import json
 import subprocess
 import sys
+from importlib import import_module
 
 import pandas as pd
+
+from sbibench.folders import plugin_folders
 
 COMMAND = [sys.executable, "-m", "sbibench"]
 RUN = [*COMMAND, "run", "--config", "grid.yaml"]
@@ -52,3 +55,11 @@ def fit(problem):
     {fit}
     return lambda x_o, num_draws, rng: Posterior({draws}, {extra})
 """
+
+
+def enter(folder, monkeypatch):
+    """Has this process find the plug-ins in `folder`, which it otherwise settles only once."""
+    packages = {name: import_module(f"sbibench.{name}") for name in ("tasks", "methods", "metrics")}
+    monkeypatch.chdir(folder)
+    for name, package in packages.items():
+        monkeypatch.setattr(package, "__path__", list(map(str, plugin_folders(name))))

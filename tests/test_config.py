@@ -4,10 +4,11 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import sbibench.api as sb
+from projects import enter
 from sbibench.config import choices, complete, overridden, read_config
 from sbibench.errors import InputError
 from sbibench.plugins import find
@@ -34,7 +35,7 @@ def fit(problem, *, quiet=QUIET, shift=-1.0, rate: float = 1, cap: int | None = 
 
 @pytest.fixture
 def read(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+    enter(tmp_path, monkeypatch)
     for path, text in {"tasks/typed.py": TASK, "methods/typed.py": METHOD, "x.csv": "1"}.items():
         (tmp_path / path).parent.mkdir(exist_ok=True)
         (tmp_path / path).write_text(text)
@@ -141,7 +142,6 @@ def test_the_python_interface_types_settings_too(read):
         sb.load_task("gaussian_linear", dim=2, DIM=3)
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
 @given(st.integers(), st.floats(allow_nan=False))
 def test_a_number_means_the_same_as_text(width, effort):
     numbers = {"width": width, "effort": effort}

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from projects import enter
 from sbibench.config import complete
 from sbibench.jobs.__main__ import compute
 from sbibench.plan import Plan
@@ -32,7 +33,7 @@ class Blind(Task):
 
 @pytest.fixture
 def results(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+    enter(tmp_path, monkeypatch)
     Path("tasks").mkdir()
     Path("tasks/blind.py").write_text(TASK)
     Path("a.csv").write_text("1\n1")

@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 
 from fake_runs import write_run
 from sbibench.arrays import stream
-from sbibench.config import BASELINES
+from sbibench.config import BASELINES, complete
+from sbibench.plan import Plan
 from sbibench.report import baselines, leaderboard, legend, mean_ranks
+from sbibench.report.collect import collect
 from sbibench.report.results import CELL, Results, read_run
 
 TRAITS = {"prior": {"control": True}, "snpe": {"amortized": False}}
@@ -108,7 +110,7 @@ def test_fewer_draws_never_rank_better():
     assert any("(N draws)" in note for note in legend.of_leaderboard(results))
 
 
-@settings(derandomize=True, max_examples=15, deadline=None)
+@settings(max_examples=15)
 @given(st.integers(0, 1000), st.lists(st.sampled_from("vfna"), min_size=4, max_size=4))
 def test_a_crash_an_absence_or_an_n_a_moves_no_other_rank(seed, states):
     """On each task, the newcomer has a value, fails, is n/a or is absent."""
@@ -206,3 +208,24 @@ def test_no_marked_value_of_the_shipped_leaderboard_is_worse_than_a_plain_one():
         marks = (2 * column.best + column.tied).tolist()
         assert all(first >= second for first, second in itertools.pairwise(marks))
         assert column.shortfall[column.best].nunique() <= 1
+
+
+def test_a_crash_where_a_metric_would_not_apply_leaves_the_shipped_ranks():
+    shipped = read_run(BASELINES)
+    scores = shipped.scores.query("budget == 1000 and metric == 'lml_error'")
+    crashy = scores.query("method == 'rej_abc'").assign(method="crashy")
+    crashy.loc[crashy.task.isin(["bump_hunt", "bimodal_mixture", "sir"]), "status"] = "failed"
+    shipped.manifest["methods"]["crashy"] = {"name": "crashy"}
+    (header, without), with_it = (
+        ranks(Results(rows, shipped.runs, shipped.manifest))
+        for rows in (scores, pd.concat([scores, crashy], ignore_index=True))
+    )
+    assert with_it == (header, without | {"crashy": "failed"})
+
+
+@pytest.mark.parametrize(("num_pairs", "apart"), [(20, ["snpe"]), (200, [])])
+def test_a_run_records_which_methods_had_their_own_test_pairs(num_pairs, apart, tmp_path):
+    config = {"tasks": "slcp", "methods": "npe,snpe", "metrics": "elpd,c2st", "budgets": 100}
+    plan = Plan(complete(config | {"num_sequential_test_pairs": num_pairs}))
+    scores = collect(plan, tmp_path).scores
+    assert scores.method[scores.own_test_pairs].tolist() == apart

@@ -110,7 +110,8 @@ def _caption(results: Results, cells: pd.DataFrame) -> str:
         caption += f" {warning}"
     elif results.traits("task", task).get("shipped"):
         caption += " The shipped baselines were timed on another machine."
-    if absent := [name for name in results.manifest["methods"] if name not in set(cells.method)]:
+    present = set(cells.method)
+    if absent := [name for name in results.manifest["methods"] if name not in present]:
         caption += f" Not run here: {', '.join(absent)}."
     return f"{caption} {origin(results, cells)}".strip()
 

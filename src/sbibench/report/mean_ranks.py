@@ -84,7 +84,8 @@ def _column(cells: pd.DataFrame) -> _Column | None:
         return None
     main = main[main.task.isin(tasks)]
     ranked = [method for method, own in tasks_of.items() if own >= tasks]
-    whole = [method for method in ranked if main["mean"][main.method == method].notna().all()]
+    with_gaps = set(main.method[main["mean"].isna()])
+    whole = [method for method in ranked if method not in with_gaps]
     if len(whole) > 1:  # or none would be left to place the others among
         ranked = whole
     places = main.pivot(index="task", columns="method", values="place")[ranked]

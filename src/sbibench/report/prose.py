@@ -6,7 +6,7 @@ import pandas as pd
 
 from sbibench.folders import plugin_folders
 from sbibench.report.manifest import observation_sets
-from sbibench.report.results import Results, has_any
+from sbibench.report.results import Results
 
 
 def protocol(results: Results) -> str:
@@ -74,7 +74,8 @@ def origin(results: Results, cells: pd.DataFrame) -> str:
     """Which releases made these summary rows, and which are quoted from the shipped leaderboard."""
     fits = results.releases
     fits = fits[fits.task.isin(cells.task) & (fits.budget.isin(cells.budget) | fits.budget.isna())]
-    fits = fits[has_any(fits, cells, ["task", "method"])]
+    pairs = set(zip(cells.task, cells.method, strict=True))
+    fits = fits.loc[[pair in pairs for pair in zip(fits.task, fits.method, strict=True)]]
     own, quoted = fits[~fits.shipped & (fits.release != "")], fits[fits.shipped]
     if quoted.empty and own.release.nunique() == 1:
         return f"Made with {_release(own)}."
