@@ -8,7 +8,6 @@ Together they give the evidence, as log p(θ) + log l(x | θ) − log q(θ | h(x
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -62,6 +61,6 @@ class Networks:
         train(self.problem, both, loss, self.data, self.effort, penalty, upset_at=warm_up)
 
         def infer(x_o: Array, num_draws: int, rng: Rng) -> Posterior:
-            return replace(q.infer(x_o, num_draws, rng), log_likelihood=whole.given(x_o))
+            return whole.added_to(q.infer(x_o, num_draws, rng), x_o)
 
         return JointModel(infer, whole.simulate, whole.pointwise, q.summarise)

@@ -4,9 +4,11 @@ Minimises −log l(x | θ) over pairs from the prior, then samples p(θ)·l(x_o 
 default sampler is tempered SMC, not slice sampling, so separated modes get their right weights.
 """
 
-from sbibench.arrays import Array
+from dataclasses import replace
+
+from sbibench.arrays import Array, Rng
 from sbibench.likelihood_posterior import Sampler, find_sampler, posterior_of
-from sbibench.method import Infer, Problem, drop_failed, method
+from sbibench.method import Infer, Posterior, Problem, drop_failed, method
 from sbibench.neural.likelihood import likelihood_network
 from sbibench.neural.trainer import train
 from sbibench.neural.whole_likelihood import WholeLikelihood
@@ -22,9 +24,14 @@ def learn(
     problem: Problem, theta: Array, x: Array, effort: float, width: int, sampler: Sampler
 ) -> Infer:
     likelihood = trained_likelihood(problem, theta, x, effort, width)
-    return lambda x_o, num_draws, rng: posterior_of(
-        likelihood.given(x_o), problem.prior, num_draws, rng, sampler
-    )
+
+    def infer(x_o: Array, num_draws: int, rng: Rng) -> Posterior:
+        posterior = posterior_of(likelihood.given(x_o), problem.prior, num_draws, rng, sampler)
+        if reason := likelihood.why_no_evidence(x_o):
+            return replace(posterior, log_evidence=None, no_evidence=reason)
+        return posterior
+
+    return infer
 
 
 def trained_likelihood(

@@ -10,7 +10,6 @@ gradient is the score function's, since a mixture has no reparameterisation.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -42,7 +41,8 @@ def fit(problem: Problem, *, num_rounds: int = 5, width: int = 64, effort: float
         return np.where(from_prior, problem.prior.sample(size, problem.rng), theta)
 
     def learn(problem: Problem, theta: Array, x: Array, effort: float) -> Infer:
-        log_likelihood = trained_likelihood(problem, theta, x, effort, width).given(problem.x_o)
+        likelihood = trained_likelihood(problem, theta, x, effort, width)
+        log_likelihood = likelihood.given(problem.x_o)
         q = trained_network(problem, theta, x, START_EFFORT * effort, width)
         with torch.no_grad():
             summary = q.summary(as_tensor(q.input(problem.x_o[None])))
@@ -73,7 +73,7 @@ def fit(problem: Problem, *, num_rounds: int = 5, width: int = 64, effort: float
         train(problem, q.density, reverse_kl, rows, REVERSE_EFFORT * effort, sound_start=False)
 
         def infer(x_o: Array, num_draws: int, rng: Rng) -> Posterior:
-            return replace(q.infer(x_o, num_draws, rng), log_likelihood=log_likelihood)
+            return likelihood.added_to(q.infer(x_o, num_draws, rng), x_o)
 
         return infer
 

@@ -55,7 +55,8 @@ def stacked(answers: Sequence[Inputs]) -> Inputs:
     """The inputs of all test pairs, from those of each. Their densities are judged together."""
     names = [name for name in answers[0].values if all(name in each.values for each in answers)]
     values = {name: np.stack([each.values[name] for each in answers]) for name in names}
-    inputs = replace(answers[0], values=values, examination=None)
+    sparest = min(answers, key=lambda each: len(each.values))  # its notes say what is lacking
+    inputs = replace(sparest, values=values, examination=None)
     for each in answers:
         for name, cause in each.failures.items():
             inputs.fail(cause, name)

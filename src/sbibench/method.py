@@ -106,6 +106,7 @@ class Problem:
         self.device = device  # as torch names it
         self.trained: dict[str, Array] = {}  # the trainer's results, which a refit reuses
         self.prior, self.data = deepcopy(task.prior), deepcopy(task.data)  # the method's to edit
+        self.has_measure = not task.no_learned_evidence  # in which a likelihood can be learned
         self.budget = len(shared.theta)
         self.rng, self._simulator_rng = rng.spawn(2)
         self.num_simulations = self.num_likelihood_evaluations = 0

@@ -14,6 +14,7 @@ from sbibench.arrays import Array, Rng, spread, stream, succeeded
 from sbibench.checked_sampler import CheckedSampler
 from sbibench.checks import Violation, run_checks
 from sbibench.errors import NotApplicable
+from sbibench.measure import measures_of
 from sbibench.mixture import fit_mixture
 from sbibench.progress import progress
 from sbibench.ranks import rank_test, with_truth
@@ -92,6 +93,9 @@ def likelihood_is_the_simulators_density(task: Task, rng: Rng) -> None:
         raise NotApplicable(reason)
     for theta in task.successful_pairs(NUM_POINTS, rng)[0]:
         x, examples = _simulate_at(task, theta, rng), _simulate_at(task, theta, rng)
+        points = examples[succeeded(examples)].reshape(-1, task.data.point_dim)
+        if not task.data.discrete and measures_of(points[:, np.ptp(points, 0) > 0], False):
+            raise NotApplicable("the data mixes discrete and continuous values")
         rival = _discrete_rival if task.data.discrete else _continuous_rival
         rival_x, rival_log_prob = rival(task, examples[succeeded(examples)], rng)
         _compare(x, rival_x, partial(_at, task, theta), rival_log_prob, theta)

@@ -8,7 +8,9 @@ from torch import Tensor, nn
 
 from sbibench.arrays import Array, Rng
 from sbibench.errors import NotApplicable
+from sbibench.measure import measures_of
 from sbibench.method import LogDensity, Problem
+from sbibench.mixed_transform import MixedTransform
 from sbibench.neural.density import FAR, ConditionalDensity
 from sbibench.neural.history import History
 from sbibench.neural.image import ImageDensity
@@ -20,7 +22,7 @@ MAX_START_ROWS = 50_000  # of a series' linear start
 
 
 class LikelihoodNetwork(nn.Module):
-    """A density for continuous data and a mass for discrete data; a product over a set's points.
+    """A density for continuous values and a mass for discrete ones; a product over a set's points.
 
     Built from successful simulations, which fix its scaling. It models the `columns` of a point,
     by default those that are not noise. z is the transformed θ, and y the transformed data.
@@ -40,10 +42,28 @@ class LikelihoodNetwork(nn.Module):
         columns = informative_columns(problem, theta, x) if columns is None else columns
         self.noise, self.modelled = self.modelled & ~columns, self.modelled & columns
         self.first_point, points = points[0], points[:, self.modelled]
-        may_squash = self.data.structure != "image"
-        self.transform = DataTransform.fit(self.data.values, points, points.shape[1], may_squash)
+        # Where the task rules out a learned evidence, no measure is the right one.
+        self.measures = measures_of(points, self.data.discrete) if problem.has_measure else None
+        self.transform = self._transform(points)
+        self.has_cells = self.data.discrete or isinstance(self.transform, MixedTransform)
         y = self.transform.forward(points).reshape(len(x), -1, points.shape[1])
         self._build(self.prior.scaling.forward(theta), y)
+
+    def _transform(self, points: Array) -> DataTransform | MixedTransform:
+        if self.measures:
+            return MixedTransform(self.measures, points, self.data.values)
+        return DataTransform.fit(self.data.values, points, points.shape[1])
+
+    def why_no_evidence(self, x_o: Array) -> str:
+        """The reason if `given(x_o)` is not in the measure of the true likelihood, or ""."""
+        points = x_o.reshape(-1, self.data.point_dim)
+        constant = ~(self.modelled | self.noise)
+        # Measured data may have been written with fewer digits.
+        is_known = np.allclose(points[:, constant], self.first_point[constant], atol=0) and all(
+            measure.holds(values).all()
+            for measure, values in zip(self.measures or [], points.T[self.modelled], strict=False)
+        )
+        return "" if is_known else "the data has a value of a kind that no simulation has"
 
     def _build(self, z: Array, y: Array) -> None:
         self.density = self._density(y.reshape(-1, y.shape[2]), z.repeat(y.shape[1], axis=0))
@@ -65,10 +85,10 @@ class LikelihoodNetwork(nn.Module):
         return as_tensor(self.prior.scaling.forward(theta)), self._cells(x)
 
     def _cells(self, x: Array) -> Tensor:
-        """(n, 1, points, dim) of transformed data y; if discrete, (n, 3, …) with its margins."""
+        """(n, 1, points, dim) of transformed data y; if `has_cells`, (n, 3, …) with margins."""
         points = self._points(x)
         y = self.transform.forward(points)
-        if not self.data.discrete:
+        if not self.has_cells:
             return as_tensor(y[:, None])
         low, high = self.transform.cell(points)
         return as_tensor(np.stack([y, (y - low).clip(max=FAR), (high - y).clip(max=FAR)], axis=1))
@@ -79,7 +99,7 @@ class LikelihoodNetwork(nn.Module):
     def log_terms(self, z: Tensor, cells: Tensor, points: Tensor | slice = slice(None)) -> Tensor:
         """Shape (n, points), without the Jacobian of the data's transform."""
         context, cells = self._context(z, cells[:, 0], points), cells[:, :, points]
-        if self.data.discrete:
+        if self.has_cells:
             return self.density.log_mass(cells[:, 0], cells[:, 1], cells[:, 2], context)
         return self.density.log_prob(cells[:, 0], context)
 
@@ -95,7 +115,8 @@ class LikelihoodNetwork(nn.Module):
     def given(self, x_o: Array, pointwise: bool = False) -> LogDensity:
         """θ ↦ the log density of x_o's modelled columns, given success, in the task's units."""
         points = self._points(x_o[None])[0]
-        log_det = np.zeros(1) if self.data.discrete else self.transform.log_det(points)
+        is_mass = self.data.discrete and not self.measures
+        log_det = np.zeros(1) if is_mass else self.transform.log_det(points)
         log_det = log_det if pointwise else log_det.sum()
         at_x_o = partial(
             self.log_terms if pointwise else self.log_prob, cells=self._cells(x_o[None])
@@ -124,7 +145,7 @@ class LikelihoodNetwork(nn.Module):
         def snap(y: Tensor) -> Tensor:
             return as_tensor(self.transform.forward(self.transform.inverse(y.double().numpy())))
 
-        return self.density.sample(context, uniform, snap if self.data.discrete else None)
+        return self.density.sample(context, uniform, snap if self.has_cells else None)
 
 
 class SeriesLikelihood(LikelihoodNetwork):
@@ -149,6 +170,15 @@ class SeriesLikelihood(LikelihoodNetwork):
 
 
 class ImageLikelihood(LikelihoodNetwork):
+    def _transform(self, points: Array) -> DataTransform:
+        """`DataTransform.of` says why an image is not squashed."""
+        return DataTransform.fit(self.data.values, points, 1, may_squash=False)
+
+    def why_no_evidence(self, x_o: Array) -> str:
+        if self.measures:
+            return "the pixels are rounded or clipped, and the network for images has no masses"
+        return ""
+
     def _build(self, z: Array, y: Array) -> None:
         if self.data.discrete:
             raise NotApplicable("the likelihood network for images needs continuous values")

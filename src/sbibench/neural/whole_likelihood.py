@@ -1,10 +1,15 @@
 """A likelihood network with the two factors that it leaves out."""
 
+from dataclasses import replace
+from functools import cache, partial
+
 from sbibench.arrays import Array, Rng
-from sbibench.method import LogDensity, Problem, drop_failed
+from sbibench.errors import NotApplicable
+from sbibench.method import LogDensity, Posterior, Problem, drop_failed
 from sbibench.neural.likelihood import LikelihoodNetwork
 from sbibench.neural.trainer import train
 from sbibench.neural.validity import fit_log_success
+from sbibench.singular_data import why_singular
 
 NOISE_EFFORT = 0.2  # the noise columns matter to the evidence alone
 
@@ -20,6 +25,7 @@ class WholeLikelihood:
     ) -> None:
         self.signal, self.log_success = signal, fit_log_success(problem, theta, x)
         theta, x = drop_failed(theta, x)
+        self._why_singular = cache(partial(why_singular, problem.data, theta, x))
         self.fixed_theta, self.noise = theta[:1], None  # so that no noise can depend on θ
         if signal.noise.any():
             theta = self.fixed_theta.repeat(len(x), axis=0)
@@ -32,8 +38,21 @@ class WholeLikelihood:
         log_noise = self.noise.given(x_o)(self.fixed_theta) if self.noise else 0.0
         return lambda theta: log_signal(theta) + log_noise + self.log_success(theta)
 
+    def why_no_evidence(self, x_o: Array) -> str:
+        """The reason if `given(x_o)` cannot be compared with the true likelihood, or ""."""
+        of_noise = self.noise.why_no_evidence(x_o) if self.noise else ""
+        return self._why_singular() or self.signal.why_no_evidence(x_o) or of_noise
+
+    def added_to(self, posterior: Posterior, x_o: Array) -> Posterior:
+        """A posterior network's answer, with this likelihood for its evidence."""
+        return replace(
+            posterior, log_likelihood=self.given(x_o), no_evidence=self.why_no_evidence(x_o)
+        )
+
     def pointwise(self, theta: Array, x: Array) -> Array:
         """(n, dim_theta) and (dim_x,) → (n, points). Only a set of varying size has several."""
+        if reason := self.why_no_evidence(x):
+            raise NotApplicable(reason)
         if self.signal.data.min_points:
             return self.signal.given(x, pointwise=True)(theta)
         return self.given(x)(theta)[:, None]
