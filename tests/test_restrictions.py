@@ -10,6 +10,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sbi.utils import mcmc_transform, within_support
 from scipy import stats
 from torch import distributions as d
 
@@ -19,8 +20,10 @@ from sbibench.errors import InferenceError
 from sbibench.external import Question, fit_external
 from sbibench.harness import run_fit
 from sbibench.method import Posterior, Problem, Simulations
+from sbibench.methods._sbi_prior import SbiPrior
 from sbibench.other_priors import Marginals
 from sbibench.plugins import load_task
+from sbibench.priors import Prior
 from sbibench.restriction import keep_to_prior
 from sbibench.task import Data, Task
 from sbibench.templates import method as template
@@ -66,7 +69,8 @@ def run(task, fit, rng):
 @pytest.mark.parametrize(
     "method",
     [
-        *("npe", "linear", "rej_abc", "smc_abc", "npe_is", "snpla"),
+        *("npe", "linear", "rej_abc", "smc_abc", "npe_is"),
+        slow("snpla"),
         *map(slow, ["jana", "snpe", "tsnpe", "fmpe", "npe_sc", "jana_sc", "nle", "snre"]),
         *map(slow, ["histogram", "sbi_npe", "sbi_snpe", "sbi_nle", "sbi_nre"]),
     ],
@@ -119,6 +123,27 @@ def test_the_harness_picks_an_external_methods_draws_from_its_candidates(
     assert (abs(draws[:, 0] - 0.5) > 0.05).all()
 
 
+UNIFORM_CANDIDATES = """
+import json, numpy as np
+problem = json.load(open("problem.json"))
+for k in range(1, len(problem["num_draws"]) + 1):
+    if problem["stage"] == "sample":
+        np.savetxt(f"candidates/{k}.csv", np.random.default_rng(k).random((9000, 2)), "%.17g", ",")
+    else:
+        np.savetxt(f"log_prob/{k}.csv", np.zeros(len(open(f"points/{k}.csv").readlines())))
+"""
+
+
+def test_the_density_of_candidates_is_renormalised(rng, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    task, points = Ordered(), np.array([[0.2, 0.7]])
+    plugin = SimpleNamespace(declared={"amortized": True, "density": True}, defaults=dict)
+    question = Question(task.x_o, points, 2000, ("draws",))
+    fit = partial(fit_external, plugin, [sys.executable, "-c", UNIFORM_CANDIDATES], [question])
+    posterior = run(task, fit, rng).posterior(task.x_o, 2000, rng)
+    assert posterior.log_prob(points) == pytest.approx([np.log(2)], abs=0.04)
+
+
 def shifted_normal(shift):
     normal = stats.multivariate_normal([0.5 + shift, 0.5 - shift], 0.05**2)
     return lambda x_o, num_draws, rng: Posterior(
@@ -142,6 +167,17 @@ def test_a_fit_that_is_almost_all_forbidden_fails(rng):
         keep_to_prior(Ordered.prior, shifted_normal(0.3))(None, 10, rng)
 
 
+def test_sbi_is_given_the_true_support():
+    points = torch.tensor([[0.4, 2.7], [0.3, 1.0], [1.0, 2.8]])
+    assert within_support(SbiPrior(LogUniform.prior, "cpu"), points).tolist() == [1, 0, 0]
+    points = torch.tensor([[0.2, 0.7], [0.7, 0.2]])
+    assert within_support(SbiPrior(Ordered.prior, "cpu"), points).tolist() == [1, 0]
+    mixed = Prior([stats.norm(), stats.expon(), stats.uniform(0.1, 0.2)])
+    far = mcmc_transform(SbiPrior(mixed, "cpu")).inv(torch.tensor([[-30.0] * 3, [30.0] * 3]))
+    assert mixed.contains(far.double().numpy()).all()
+
+
+@pytest.mark.slow
 def test_stock_sbi_gets_the_true_bounds(rng):
     task = LogUniform()
     posterior = fitted("sbi_npe", task, 150, rng).posterior(task.x_o, 2000, rng)

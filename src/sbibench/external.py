@@ -19,7 +19,7 @@ from sbibench.jobs import SCRATCH
 from sbibench.method import Infer, LogDensity, Posterior, Problem
 from sbibench.normalisation import NUM_CLOSER_LOOKS, Probe, draws_for_closer_look
 from sbibench.plugins import Plugin
-from sbibench.restriction import without_forbidden
+from sbibench.restriction import renormalised, without_forbidden
 from sbibench.samples import checked_draws, checked_weights
 from sbibench.supervisor import ending
 
@@ -63,8 +63,8 @@ def fit_external(
         posteriors = [exchange.posterior(number) for number in range(1, len(questions) + 1)]
         if plugin.declared.get("density"):
             posteriors = exchange.with_densities(posteriors, questions)
-    for number in exchange.unfiltered:
-        posteriors[number - 1] = without_forbidden(problem.prior, posteriors[number - 1])
+    for number, share in exchange.allowed_shares.items():
+        posteriors[number - 1] = renormalised(problem.prior, posteriors[number - 1], share)
     answers = defaultdict(list)
     for question, posterior in zip(questions, posteriors, strict=True):
         answers[question.x_o.tobytes(), question.num_draws].append(posterior)
@@ -94,7 +94,7 @@ class _Exchange:
         self.folder, self.command, self.problem = folder, command, problem
         self.description: dict[str, Any] = {}
         self.num_rounds = 0
-        self.unfiltered: list[int] = []  # the data sets that got candidates in place of draws
+        self.allowed_shares: dict[int, float] = {}  # of the data sets that got candidates
 
     def describe(self, questions: list[Question], settings: dict[str, Any]) -> None:
         problem, prior = self.problem, self.problem.prior
@@ -140,8 +140,9 @@ class _Exchange:
         draws, weights, log_evidence = (
             self._take(f"{name}/{number}.csv") for name in ("draws", "weights", "log_evidence")
         )
-        if draws is None and (draws := self._take(f"candidates/{number}.csv")) is not None:
-            self.unfiltered.append(number)
+        if draws is None and (candidates := self._take(f"candidates/{number}.csv")) is not None:
+            kept, share = without_forbidden(self.problem.prior, Posterior(candidates, weights))
+            draws, weights, self.allowed_shares[number] = kept.draws, kept.weights, share
         if draws is None:
             raise InferenceError(f"The method wrote neither a request nor draws/{number}.csv.")
         if log_evidence is not None and log_evidence.size != 1:

@@ -27,18 +27,18 @@ def keep_to_prior(prior: Prior, infer: Infer) -> Infer:
 
         posterior = infer(x_o, num_draws, rng)
         if posterior.weights is not None:
-            return without_forbidden(prior, posterior)
+            return renormalised(prior, *without_forbidden(prior, posterior))
         first = np.array(posterior.draws, dtype=float)
         posterior = replace(posterior, draws=replace_forbidden(first, draw, prior.contains))
         if posterior.log_prob is None:
             return posterior
-        return _renormalised(prior, posterior, share_allowed(first, draw, prior.contains))
+        return renormalised(prior, posterior, share_allowed(first, draw, prior.contains))
 
     return restricted
 
 
-def without_forbidden(prior: Prior, posterior: Posterior) -> Posterior:
-    """Drops the forbidden draws and draws no others, so those that remain carry weights."""
+def without_forbidden(prior: Prior, posterior: Posterior) -> tuple[Posterior, float]:
+    """The allowed draws, with weights since their number is open, and their share of the mass."""
     draws = np.asarray(posterior.draws, dtype=float)
     weights = np.ones(len(draws)) if posterior.weights is None else np.ravel(posterior.weights)
     if draws.shape != (len(weights), prior.dim) or not np.isfinite(draws).all():
@@ -48,11 +48,10 @@ def without_forbidden(prior: Prior, posterior: Posterior) -> Posterior:
         )
     allowed = prior.contains(draws)
     check_share(share := weights[allowed].sum() / weights.sum())
-    kept = replace(posterior, draws=draws[allowed], weights=weights[allowed])
-    return _renormalised(prior, kept, share)
+    return replace(posterior, draws=draws[allowed], weights=weights[allowed]), share
 
 
-def _renormalised(prior: Prior, posterior: Posterior, share: float) -> Posterior:
+def renormalised(prior: Prior, posterior: Posterior, share: float) -> Posterior:
     """`share` is the part of the posterior's mass that the prior allows."""
     if (unrestricted := posterior.log_prob) is None:
         return posterior
