@@ -98,7 +98,7 @@ def test_another_method_fails_on_a_restriction_and_the_template_does_not(rng):
     def careless(problem):
         return lambda x_o, num_draws, rng: Posterior(rng.random((num_draws, 2)))
 
-    with pytest.raises(InferenceError, match="outside the prior"):
+    with pytest.raises(InferenceError, match="outside the prior: they break its restriction"):
         run(task, careless, rng).posterior(task.x_o, 100, rng)
     assert len(run(task, template.fit, rng).posterior(task.x_o, 2000, rng).draws) == 2000
 
