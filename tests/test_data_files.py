@@ -87,6 +87,7 @@ def test_a_rising_column_of_data_is_kept(tmp_path_factory, rising, header, separ
         ("rt\n０．５\n0.7\n0.9\n", SET, "line 2, column 1"),
         ("site;n\nA;1.234\nB;987\n", SET, "decimals or thousands"),
         (YEARS.year.to_csv(index=False), SERIES, "no values beside its index"),
+        ('rt\n""\n0.5\n0.9\n', SET, "line 2, column 1 has no value"),
         ("0\n3\n2\n5\n", SET, "may hold values, or number the columns"),
     ],
 )

@@ -18,8 +18,9 @@ from scipy.io import savemat
 from sbibench import draw_files
 from sbibench.arrays import stream
 from sbibench.cli import main
-from sbibench.draw_files import Draws, lined_up, read_draws
+from sbibench.draw_files import Draws, read_draws
 from sbibench.errors import InputError
+from sbibench.matching import lined_up
 from sbibench.plugins import find
 from sbibench.scoring import score_files
 from sbibench.storage import Record, save
@@ -32,7 +33,7 @@ NOISE = stream("noise").random(40)
 
 def against(path, names=("speed", "angle"), values=VALUES):
     reference = Draws(Table(values, tuple(names)))
-    return lined_up(read_draws(path, reference), reference)[0]
+    return lined_up(read_draws(path, reference).table, reference.table)[0]
 
 
 @pytest.fixture
@@ -114,6 +115,8 @@ def test_the_order_of_named_columns_does_not_matter(tmp_path_factory, order, sep
     [
         (FRAME, ["v", "phi"], "columns do not match"),
         (FRAME, ["speed", "height"], "columns do not match"),
+        (FRAME.set_axis(["p0", "p1"], axis=1), ["h", "p₀"], "columns do not match"),
+        (FRAME.set_axis(["b2", "b3"], axis=1), ["b1", "b2"], "columns do not match"),
         (FRAME.assign(w=NOISE), ["speed", "angle"], r"3 parameters \(speed, angle, w\)"),
         (FRAME.set_axis(["b1", "b2"], axis=1).assign(b0=NOISE), ["b1", "b2"], "3 parameters"),
         (FRAME.iloc[:, ::-1], [], "another order"),
@@ -124,6 +127,11 @@ def test_the_order_of_named_columns_does_not_matter(tmp_path_factory, order, sep
 def test_columns_that_may_be_others_are_refused(frame, wanted, message, csv):
     with pytest.raises(InputError, match=message):
         against(csv(frame), wanted)
+
+
+def test_whole_draws_under_numbered_columns_do_not_become_decimals(csv):
+    with pytest.raises(InputError, match="may hold values, or number the columns"):
+        read_draws(csv(pd.DataFrame([[2, 3], [1, 1]])))
 
 
 def test_poor_draws_are_not_taken_for_swapped_ones(csv):
@@ -140,7 +148,7 @@ def test_draws_sorted_by_a_whole_parameter_keep_it(sizes, header, csv):
 
 @pytest.mark.parametrize("options", [{"header": False}, {"index_label": "X"}])
 def test_row_numbers_in_either_file_are_no_parameter(options, csv):
-    numbered, plain = read_draws(csv(FRAME, index=True, **options)), Draws(Table(VALUES))
+    numbered, plain = read_draws(csv(FRAME, index=True, **options)).table, Table(VALUES)
     for pair in [(numbered, plain), (plain, numbered), (numbered, numbered)]:
         assert (np.array(lined_up(*pair)) == VALUES).all()
 

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from sbibench import draw_files
 from sbibench.arrays import stream
-from sbibench.draw_files import Draws, lined_up, read_draws
+from sbibench.draw_files import Draws, read_draws
 from sbibench.errors import InputError
+from sbibench.matching import lined_up
 from sbibench.plugins import load_task
 from sbibench.tables import Table
 from sbibench.user_files import read_observation
@@ -109,18 +110,18 @@ def test_draws_from_pandas_come_back(tmp_path_factory, marks, header, index, dim
     )
     frame.to_csv(path, sep=marks[0], decimal=marks[1], header=header != "none", index=index)
     reference = Draws(Table(values))
-    assert (lined_up(read_draws(path, reference), reference)[0] == values).all()
+    assert (lined_up(read_draws(path, reference).table, reference.table)[0] == values).all()
 
 
 def test_named_columns_are_matched_and_weights_are_found(saved):
     draws = read_draws(saved("chain,B,a,Log_Weight\n0,1.5,2.5,0\n0,3.5,4.5,-inf\n"))
     assert list(draws.weights) == [1, 0]
-    assert lined_up(draws, read_draws(saved("a,b\n0.5,0.5\n")))[0].tolist() == [
+    assert lined_up(draws.table, read_draws(saved("a,b\n0.5,0.5\n")).table)[0].tolist() == [
         [2.5, 1.5],
         [4.5, 3.5],
     ]
     with pytest.raises(InputError, match="columns do not match"):
-        lined_up(draws, read_draws(saved("a,c\n0.5,0.5\n")))
+        lined_up(draws.table, read_draws(saved("a,c\n0.5,0.5\n")).table)
 
 
 def test_arrays_of_chains_and_archives(tmp_path, rng):
@@ -178,7 +179,7 @@ def test_no_row_of_draws_is_dropped_silently(text, saved):
 )
 def test_only_parameters_are_taken_as_parameters(text, saved):
     draws = read_draws(saved(text))
-    ordered = lined_up(draws, read_draws(saved("a,b\n0.5,0.5\n")))[0]
+    ordered = lined_up(draws.table, read_draws(saved("a,b\n0.5,0.5\n")).table)[0]
     assert ordered.tolist() == [[0.5, 1.5], [2.5, 3.5]]
     assert draws.weights / draws.weights.sum() == pytest.approx([0.25, 0.75])
 

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
@@ -74,10 +73,11 @@ def find(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
 def _keys_from_zero(names: Sequence[str]) -> list[Key]:
     """Python counts a vector's entries from 0, where Stan and R count from 1."""
     keys = list(map(key, names))
-    numbers: dict[str, list[int]] = defaultdict(list)
-    for stem, own in keys:
-        numbers[stem] += own
-    return [Key(stem, tuple(k - min(numbers[stem]) for k in own)) for stem, own in keys]
+    from_zero = {stem for stem, numbers in keys if 0 in numbers}
+    return [
+        Key(stem, tuple(k if stem in from_zero else k - 1 for k in numbers))
+        for stem, numbers in keys
+    ]
 
 
 def numbered_order(names: Sequence[str]) -> list[int]:

@@ -1,4 +1,4 @@
-"""Reads posterior draws from users' files, and lines up their parameters with a reference's."""
+"""Reads posterior draws from users' files, less the columns that are no parameters."""
 
 import logging
 import re
@@ -7,16 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from sbibench import columns, file_formats
-from sbibench.arrays import Array, stream
+from sbibench.arrays import Array
 from sbibench.errors import InputError
-from sbibench.samples import checked_draws, thinned
+from sbibench.matching import by_name, listed
+from sbibench.samples import checked_draws
 from sbibench.tables import Table, parse_table
 
 MAX_DRAWS_BYTES = 500_000_000
-_MAYBE_WEIGHTS = re.compile(r"w|p|prob(ability)?|mass|count|multiplicity|.*weight.*", re.I)
 _STAN_WARM_UP = re.compile(r"^(lp__,.*\n)((?:[^#\n].*\n)++)(?=# Adaptation terminated)", re.M)
 _ARVIZ_COLUMN = re.compile(r"\(('(?P<group>\w+)', )?'(?P<name>[^']+)'.*\)")
 
@@ -58,10 +57,10 @@ def read_draws(path: Path, reference: Draws | None = None) -> Draws:
             text = _less_warm_up(file_formats.read_text(path, MAX_DRAWS_BYTES))
             draws = _less_bookkeeping(parse_table(text, fits), parameters)
     table = draws.table
-    if reference and (found := _by_name(table.names, parameters)) and len(found) < len(table.names):
+    if reference and (found := by_name(table.names, parameters)) and len(found) < len(table.names):
         table = table.take(found)
     if table.left_out:
-        logging.getLogger(__name__).warning("Left out of %s: %s", path, _listed(table.left_out))
+        logging.getLogger(__name__).warning("Left out of %s: %s", path, listed(table.left_out))
     values = checked_draws(table.values, f"draws in {path}")
     return replace(draws, table=replace(table, values=values))
 
@@ -120,108 +119,3 @@ def _only_weights(candidates: dict[str, Array]) -> Array | None:
     [(name, weights)] = candidates.items()
     match = columns.WEIGHTS.fullmatch(name)
     return np.exp(weights - weights.max()) if match and match["log"] else weights
-
-
-def lined_up(draws: Draws, reference: Draws) -> tuple[Array, Array]:
-    """The values of both, less any index, with the same parameter in each column."""
-    first, second = _less_indices(draws, reference)
-    if order := _by_name(first.names, second.names):
-        return first.values[:, order], second.values
-    described = f"{_described(first)} in the draws, but {_described(second)} in the reference"
-    if first.values.shape[1] != second.values.shape[1]:
-        raise InputError(f"There are {described}. Each row must be one draw.")
-    if len(first.names) > 1 and _names_mean_something(first) and _names_mean_something(second):
-        raise InputError(
-            f"The columns do not match: {described}. Give them the reference's names; or put "
-            "them in its order, and name them theta1, theta2, …"
-        )
-    values = columns.in_numbered_order(first).values, columns.in_numbered_order(second).values
-    is_in_doubt = (first.names or second.names) and not columns.numbered_order(first.names)
-    if is_in_doubt and (order := _clearly_better_order(*values)):
-        raise InputError(
-            f"The columns cannot be matched by name, and seem to be in another order: {described}. "
-            f"The reference's columns resemble the draws' {', '.join(str(k + 1) for k in order)}. "
-            "Number the draws' columns as theta1, theta2, … in the reference's order."
-        )
-    return values
-
-
-def _clearly_better_order(draws: Array, reference: Array) -> list[int]:
-    """An order of the draws' columns in which all agree with the reference, if theirs does not."""
-    draws, reference = (thinned(values, 2000, stream("order")) for values in (draws, reference))
-    grid = np.quantile(reference, np.linspace(0.05, 0.95, 19), axis=0)
-    levels = (reference[:, None] <= grid).mean(0)
-    # The largest gap between the distribution functions of each pair of columns.
-    gaps = np.column_stack([
-        np.abs(np.sort(column).searchsorted(grid, "right") / len(column) - levels).max(0)
-        for column in draws.T
-    ])  # fmt: skip
-    rows, order = linear_sum_assignment(gaps)
-    best = gaps[rows, order]
-    return order.tolist() if best.max() < 0.3 < (gaps.diagonal() - 2 * best).max() else []
-
-
-def _names_mean_something(table: Table) -> bool:
-    return bool(table.names) and not columns.numbered_order(table.names)
-
-
-def _by_name(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
-    """The column of each wanted name. Empty unless all are there, and no others may matter."""
-    found = columns.find(names, wanted)
-    stems = {columns.key(name).stem for name in wanted}
-    others = (name for column, name in enumerate(names) if column not in found)
-    if any(_MAYBE_WEIGHTS.fullmatch(name) or columns.key(name).stem in stems for name in others):
-        return []
-    return found
-
-
-def _less_indices(draws: Draws, reference: Draws) -> tuple[Table, Table]:
-    """A rising column is an index if the other file has no parameter for it."""
-    first, second = draws.table, reference.table
-    if _numbers_its_rows(draws) and _numbers_its_rows(reference):
-        return first.without({0}), second.without({0})
-    if (excess := first.values.shape[1] - second.values.shape[1]) == 1:
-        return first.without(_spare_index(first, second)), second
-    if excess == -1:
-        return first, second.without(_spare_index(second, first))
-    for own, other in ((draws, reference), (reference, draws)):
-        partner = (_by_name(other.table.names, own.table.names) or [0])[0]
-        is_index_there = partner == 0 and _may_count_rows(other)
-        is_real_there = not columns.is_whole(other.values[:, partner])
-        if not excess and _may_count_rows(own) and (is_index_there or is_real_there):
-            raise InputError(
-                f"The first column ({own.table.name(0)}) rises from row to row, so it may be an "
-                "index or a parameter. Name it `index`, or shuffle the rows."
-            )
-    return first, second
-
-
-def _spare_index(table: Table, other: Table) -> set[int]:
-    known = set(map(columns.key, other.names))
-    return {k for k in columns.possible_index(table) if columns.key(table.name(k)) not in known}
-
-
-def _may_count_rows(draws: Draws) -> bool:
-    """Weighted draws may be a grid. Without a header, an index may have gaps, as after a filter."""
-    first = draws.values[:, 0]
-    rising = columns.rises_evenly(first) or (not draws.table.names and columns.rises(first))
-    alone = draws.values.shape[1] == 1
-    return rising and columns.is_whole(first) and draws.weights is None and not alone
-
-
-def _numbers_its_rows(draws: Draws) -> bool:
-    first = draws.values[:, 0]
-    return _may_count_rows(draws) and first[0] in (0, 1) and np.ptp(first) == len(first) - 1
-
-
-def _described(table: Table) -> str:
-    text = f"{table.values.shape[1]} parameters"
-    if table.names:
-        text += f" ({_listed(table.names)})"
-    if table.left_out:
-        text += f" besides {_listed(table.left_out)}"
-    return text
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names if len(names) <= 40 else [*names[:40], "…"])

@@ -1,5 +1,6 @@
 """Opens a user's file through the library of its format, or names the format that it cannot."""
 
+import csv
 import json
 import pickle
 import re
@@ -75,7 +76,7 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+    except (ValueError, EOFError, csv.Error, zipfile.BadZipFile) as error:
         raise InputError(f"Cannot use {path}: {error}") from error
 
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from sbibench.arrays import Array, stream
-from sbibench.draw_files import Draws, lined_up, read_draws
+from sbibench.draw_files import Draws, read_draws
 from sbibench.errors import InputError
+from sbibench.matching import lined_up
 from sbibench.metric import Score
 from sbibench.plugins import Plugin, available, load_task
 from sbibench.samples import equally_weighted
@@ -17,7 +18,7 @@ def score_files(samples: Path, reference: Path, metrics: list[Plugin]) -> dict[s
     _check_inputs(metrics)  # before large files are read
     second = _with_its_tasks_names(read_draws(reference))
     first = read_draws(samples, second)
-    draws, reference_draws = lined_up(first, second)
+    draws, reference_draws = lined_up(first.table, second.table)
     rng = stream("weights")
     return score_draws(
         equally_weighted(draws, first.weights, max(len(draws), len(reference_draws)), rng),

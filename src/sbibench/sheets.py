@@ -22,6 +22,7 @@ _SPREADSHEET_ERROR = r"#(n/a|div/0!|[a-z]+[!?])"
 _MISSING = re.compile(rf"|n/?a|null|none|missing|[-?.…]|\.\.\.|{_SPREADSHEET_ERROR}", re.I)
 _COMMENT = re.compile(rf"(?!{_SPREADSHEET_ERROR})#", re.I)
 _ONE_OR_TWO_NUMBERS = re.compile(r"[-+]?\d+(,\d+([eE][-+]?\d+)?)?")
+_LONE_NAN = '""'  # as pandas saves it in a table of one column
 _QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -64,7 +65,7 @@ def _content_lines(text: str) -> list[Line]:
         if line.startswith("["):  # a pasted list, or a list of rows
             rows = re.split(r"\],? *\[", line) if line.startswith("[[") else [line]
             lines += [(number, row.strip("[], ")) for row in rows if row.strip("[], ")]
-        elif line.strip('\t,;|" ') or line == '""':  # the latter is pandas' NaN in a lone column
+        elif line.strip('\t,;|" ') or line == _LONE_NAN:
             lines.append((number, line))
         elif line and lines:
             empty.append(number)
@@ -138,7 +139,7 @@ def _sheet(lines: list[Line], sample: list[str], separator: str) -> Sheet:
             return float(bool(fields) and all(map(NUMBER.fullmatch, fields)))
         values = [fields[column] for column in columns if column < len(fields)]
         if not any(values):
-            return 0
+            return float(line == _LONE_NAN)
         if len(values) == 1 and _is_numeric(values[0]) and len(values[0].split()) <= 2:
             return 1
         if all(NUMBER.fullmatch(value) or _MISSING.fullmatch(value) for value in values):

@@ -4,14 +4,16 @@ import io
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow
-import pyarrow.csv
 
 from sbibench.arrays import Array
 from sbibench.errors import InputError
 from sbibench.sheets import NUM_SAMPLED_LINES, NUMBER, Sheet, find_sheets
+
+if TYPE_CHECKING:
+    import pyarrow
 
 MAX_COLUMNS = 100_000
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -44,6 +46,10 @@ class Table:
         return self.take([k for k in range(self.values.shape[1]) if k not in columns])
 
 
+class _UnclearHeader(InputError):
+    pass
+
+
 def _name(names: Sequence[str], column: int) -> str:
     return names[column] if names and names[column] else f"column {column + 1}"
 
@@ -61,6 +67,8 @@ def parse_table(text: str, fits: Fits = lambda table: True) -> Table:
     for sheet in sheets:
         try:
             readings.append(_without_column_numbers(sheet, fits))
+        except _UnclearHeader:  # which does not rule this reading out
+            raise
         except InputError as error:
             errors.append(error)
     if not (fitting := [table for table in readings if fits(table)]):
@@ -91,7 +99,7 @@ def _without_column_numbers(sheet: Sheet, fits: Fits) -> Table:
         return whole
     if (rest.values % 1).any():
         return rest
-    raise InputError(
+    raise _UnclearHeader(
         f"line {number} ({sheet.rows[0][1][:40]!r}) may hold values, or number the columns. "
         "Give the columns names in words."
     )
@@ -112,27 +120,37 @@ def _table(sheet: Sheet) -> Table:
     )
 
 
-def _cells(sheet: Sheet) -> pyarrow.Table:
+def _cells(sheet: Sheet) -> "pyarrow.Table":
+    import pyarrow.csv  # here, since every plan imports this module
+
     if sheet.width > MAX_COLUMNS:
         raise InputError(f"it has {sheet.width:,} columns; the limit is {MAX_COLUMNS:,}.")
-    separator, decimal_mark = sheet.separator, _decimal_mark(sheet)
-    rows = (line.rstrip(separator) for _, line in sheet.rows)
-    text = "".join(f"{row}{separator * (sheet.width - 1 - row.count(separator))}\n" for row in rows)
-    # Arrow takes spaces around a number, but neither runs of separators nor spaces before a quote.
-    text = re.sub("  +", " ", text).replace(f'{separator} "', f'{separator}"')
+    decimal_mark = _decimal_mark(sheet)
     types = dict.fromkeys(map(str, range(sheet.width)), pyarrow.string())
     types |= dict.fromkeys(map(str, sheet.columns), pyarrow.float64())
     try:
         return pyarrow.csv.read_csv(
-            io.BytesIO(text.encode()),
+            _as_strict_csv(sheet),
             pyarrow.csv.ReadOptions(column_names=list(types), use_threads=False, block_size=2**24),
-            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ParseOptions(delimiter=sheet.separator),
             pyarrow.csv.ConvertOptions(
                 column_types=types, null_values=[], decimal_point=decimal_mark
             ),
         )
     except pyarrow.ArrowInvalid as error:
         raise InputError(_first_fault(sheet, decimal_mark) or str(error)) from error
+
+
+def _as_strict_csv(sheet: Sheet) -> io.BytesIO:
+    """Arrow wants rows of equal length, no runs of separators, and no space before a quote."""
+    file, separator = io.BytesIO(), sheet.separator
+    for _, line in sheet.rows:
+        row = " ".join(line.split()) if separator == " " else line.rstrip(separator)
+        row = row.replace(f'{separator} "', f'{separator}"')
+        padding = separator * (sheet.width - 1 - row.count(separator))
+        file.write(f"{row}{padding}\n".encode())
+    file.seek(0)
+    return file
 
 
 def _decimal_mark(sheet: Sheet) -> str:
