@@ -88,8 +88,12 @@ READ = {
     "half Cauchy": (lambda: d.HalfCauchy(torch.ones(3)), [0] * 3, [INF] * 3),
     "Pareto": (lambda: d.Pareto(t([2.0, 3.0]), 0.5), [2, 3], [INF] * 2),
     "spiked beta": (lambda: d.Beta(0.1, 0.1), [0], [1]),
+    "lopsided beta": (lambda: d.Beta(10.0, 0.2), [0], [1]),
     "vague gamma": (lambda: d.Gamma(0.01, 0.01), [0], [INF]),
     "far and narrow": (lambda: d.Uniform(1000.0, 1001.0), [1000], [1001]),
+    "coarse floats": (lambda: d.Normal(1000.0, 0.01), [-INF], [INF]),
+    "overflowing tails": (lambda: d.InverseGamma(torch.ones(2), 1.0), [0] * 2, [INF] * 2),
+    "many parameters": (lambda: d.Normal(torch.zeros(150), 1.0), [-INF] * 150, [INF] * 150),
     "integer tensors": (lambda: d.Uniform(t([0, 1]), t([2, 5])), [0, 1], [2, 5]),
     "with gradients": (lambda: d.Normal(torch.zeros(1, requires_grad=True), 1), [-INF], [INF]),
     "normals": (

@@ -10,9 +10,9 @@ from sbibench.arrays import Array, spread, stream
 from sbibench.errors import InputError
 from sbibench.transforms import ParameterTransform
 
-MAX_ODD_SHARE = 0.002  # of the draws, which rounding may tie or push out of the support
+# Of the draws, which rounding may push out of the support, or onto one value.
+MAX_ODD_SHARE, MAX_TIED_SHARE = 0.002, 0.01
 MAX_COMPARED_DIM = 200  # beyond it no rival comes close enough to tell anything
-NUM_COMPARED = 5000
 RIVAL_SCALES = np.array([1, 1, 1, 1, 1, 1, 4, 30])  # the wide ones find mass where no draw falls
 TOLERANCE, MAX_Z = 0.03, 6.0  # of a region's mass: relative, and in standard errors beyond that
 
@@ -52,8 +52,10 @@ def _fault(ordered: Array, low: float, high: float, scale: float) -> str:
     values, counts = np.unique(ordered, return_counts=True)
     gaps = np.diff(values, prepend=-np.inf, append=np.inf)
     # Where a density is infinite, rounding ties draws too, but others crowd around them.
-    stands_apart = np.minimum(gaps[:-1], gaps[1:]) > 1e-6 * scale
-    for value in values[stands_apart & (counts > MAX_ODD_SHARE * len(ordered))][:1]:
+    at_a_bound = np.minimum(values - low, high - values) < 1e-6 * np.abs(values)
+    crowded = 1e-6 * np.where(at_a_bound, np.abs(values) + scale, scale)
+    stands_apart = np.minimum(gaps[:-1], gaps[1:]) > crowded
+    for value in values[stands_apart & (counts > MAX_TIED_SHARE * len(ordered))][:1]:
         return (
             f"is exactly {value:g} in {(ordered == value).mean():.1%} of its draws, so it has no "
             "density. It is discrete, clipped, or needs double precision"
@@ -68,18 +70,20 @@ def check_density(
 
     If they follow the normalised p, then in any region E_p[r/(p + r)] = E_r[p/(p + r)].
     """
-    draws = draws[:NUM_COMPARED].clip(transform.low, transform.high)
+    # The rival is fitted to other draws, since it would favour its own examples.
+    draws, examples = np.split(draws.clip(transform.low, transform.high), 2)
     log_p, clear = log_prob(draws), _clear_of_rounding(transform, draws)
     if (share := (clear & ~np.isfinite(log_p)).mean()) > MAX_ODD_SHARE:
         raise InputError(f"The prior's `log_prob` is not finite at {share:.1%} of its own draws.")
     if draws.shape[1] > MAX_COMPARED_DIM:
         return
     own = transform.forward(draws)
-    rivals, log_rival = _rival(own)
+    rivals, log_rival = _rival(transform.forward(examples))
     z, theta = np.vstack([own, rivals]), transform.inverse(rivals)
     with np.errstate(all="ignore"):
         log_p = np.hstack([log_p, log_prob(theta)]) - transform.log_det(z)
-        clear = np.hstack([clear, _clear_of_rounding(transform, theta)])
+        # Far in a tail, torch's Jacobians overflow.
+        clear = np.hstack([clear, _clear_of_rounding(transform, theta)]) & (log_p < np.inf)
         log_odds = np.nan_to_num(log_p - log_rival(z)).clip(-50, 50)
     is_own = np.arange(len(z)) < len(own)
     terms = clear * expit(np.where(is_own, -log_odds, log_odds))
