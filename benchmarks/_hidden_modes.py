@@ -62,6 +62,14 @@ class Positive(Noise):
         return (log_normal(np.log(x), v, sd) - np.log(x)).sum(1)
 
 
+class Box(Noise):
+    def draw(self, v, sd, rng):
+        return rng.uniform(v - 1.7 * sd, v + 1.7 * sd)
+
+    def log_density(self, x, v, sd):
+        return np.where((np.abs(x - v) <= 1.7 * sd).all(1), -np.log(3.4 * sd).sum(), -np.inf)
+
+
 class Counts(Noise):
     """Negative binomial, with no mass between whole numbers."""
 
@@ -119,8 +127,9 @@ class ExtraOutputs(Noise):
 
 
 def _noise(name, dim, branches, rng):
-    units = {"student": stats.t(4), "laplace": stats.laplace(), "box": stats.uniform(-1.7, 3.4)}
-    kinds = {"counts": Counts, "set": Points, "positive": Positive, "extra outputs": ExtraOutputs}
+    units = {"student": stats.t(4), "laplace": stats.laplace()}
+    kinds = {"box": Box, "counts": Counts, "set": Points, "positive": Positive}
+    kinds["extra outputs"] = ExtraOutputs
     if name in kinds:
         return kinds[name](dim, branches, rng)
     return Noise(dim, branches, rng, units.get(name))

@@ -52,8 +52,13 @@ class CheckedSampler:
             self._modes, self.guided = self.modes + self._search(WIDE_BREADTH), True
 
     def missing_mass(self, solution: Solution) -> float:
+        """Guided draws also face a new search, since they cannot lack the modes of their guide."""
         z = self.task.prior.transform.forward(solution.draws)
-        return missing_mass(self.modes, z, solution, self.log_target, self._search_rng)
+        modes = self.modes + (self._search(WIDE_BREADTH) if self.guided else [])
+        missing = missing_mass(modes, z, solution, self.log_target, self._search_rng)
+        if missing > MAX_MISSING_MASS:
+            self._modes = modes
+        return missing
 
     def log_target(self, z: Array) -> Array:
         return log_joint_unbounded(self.task.prior, z, lambda theta, _: self.log_likelihood(theta))

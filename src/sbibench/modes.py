@@ -20,7 +20,7 @@ MAX_MODES = 16
 NEGLIGIBLE = 15.0  # nats below the heaviest mode, by Laplace's approximation
 NUM_WEIGHING_DRAWS = 400
 CORE_SHARE = 0.8  # of a Gaussian mode's mass
-GOOD_EFFICIENCY = 0.2
+GOOD_EFFICIENCY = 0.1
 MAX_MISSING_MASS, STANDARD_ERRORS = 0.005, 4.0
 
 
@@ -39,6 +39,12 @@ class Mode:
 
     def holds(self, z: Array, share: float = CORE_SHARE) -> Array:
         return self.distances(z) ** 2 <= chdtri(len(self.centre), 1 - share)
+
+    def resembles(self, other: "Mode") -> bool:
+        if not self.holds(other.centre[None], share=0.3)[0]:
+            return False
+        stretches = np.linalg.svdvals(np.linalg.solve(self.frame, other.frame))
+        return bool(stretches[0] < 2 and stretches[-1] > 1 / 2)
 
 
 def find_modes(task: Task, x_o: Array, target: LogDensity, breadth: int, rng: Rng) -> list[Mode]:
@@ -91,7 +97,10 @@ def missing_mass(
 
 def as_proposal(modes: list[Mode]) -> Mixture:
     masses = normalised_weights(np.array([mode.log_mass for mode in modes]))
-    kept = np.flatnonzero(masses > 1e-5)
+    kept: list[int] = []
+    for index in np.argsort(-masses)[: (masses > 1e-5).sum()]:
+        if not any(modes[other].resembles(modes[index]) for other in kept):
+            kept.append(index)
     # By the root, since a mode that is not Gaussian has more mass than its core shows.
     weights = np.sqrt(masses[kept])
     return _student([modes[k] for k in kept], weights / weights.sum())
@@ -115,7 +124,7 @@ def _modes_at(
     """From the highest peak down, leaving out the light ones and those that repeat a higher one."""
     log_masses = peaks.heights + peaks.log_volumes
     left = log_masses > log_masses.max(initial=-np.inf) - NEGLIGIBLE
-    inverses, modes = np.linalg.inv(peaks.frames), []
+    inverses, modes = np.linalg.pinv(peaks.frames), []
     for _ in range(max_modes):
         if not left.any():
             break

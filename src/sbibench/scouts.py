@@ -112,7 +112,7 @@ class Scouts:
     def invert(self, pairs: Array, max_steps: int) -> Array:
         """Moves each pair's θ until its simulation, for a fixed seed, is nearest the observation.
 
-        The steps are Gauss–Newton's. A task that cannot simulate leaves θ where it is.
+        The steps are Gauss–Newton's.
         """
         prior, theta, seed = self.task.prior, self.theta[pairs], draw_seed(self.rng)
 
@@ -120,16 +120,16 @@ class Scouts:
             # Every call has all rows, since a row's noise depends on its place in the batch.
             points = prior.transform.inverse(z)
             allowed = prior.contains(points)[:, None]
-            x = self.task.checked_simulate(
-                np.where(allowed, points, theta), np.random.default_rng(seed)
-            )
+            try:
+                x = self.task.checked_simulate(
+                    np.where(allowed, points, theta), np.random.default_rng(seed)
+                )
+            except (NotApplicable, ValueError):  # a table, or parameters that it refuses
+                return np.full((len(z), len(self.x_o)), np.nan)
             return np.where(allowed, self._residuals(self._arranged(x)), np.nan)
 
         z, nudges = prior.transform.forward(theta), NUDGE * np.eye(prior.dim)
-        try:
-            current, reach = residuals(z), np.ones((len(z), 1))
-        except NotApplicable:
-            return z
+        current, reach = residuals(z), np.ones((len(z), 1))
         for _ in range(max_steps):
             slopes = np.stack([residuals(z + nudge) - current for nudge in nudges], axis=1) / NUDGE
             slopes, misses = (np.nan_to_num(part).clip(-1e6, 1e6) for part in (slopes, current))

@@ -85,7 +85,9 @@ def final_particles(
     particles, proposal = target.refine(particles, size, guide, rng, max_rounds=6 * effort)
     # Few draws are picked from many particles, so they tolerate more that have not moved.
     stale_share = 0.02 * size / num_draws / effort
-    log_weights = target.move(particles, 1.0, proposal, rng, stale_share, max_sweeps=12 * effort)
+    # Only independent proposals move mass between the guide's modes, so it waits longer for them.
+    max_sweeps = (12 if guide is None else 48) * effort
+    log_weights = target.move(particles, 1.0, proposal, rng, stale_share, max_sweeps)
     if not np.isfinite(log_weights).any():
         raise InferenceError("The sampler's particles collapsed: no proposal has any likelihood.")
     weights = normalised_weights(log_weights)
