@@ -107,17 +107,17 @@ class Points(Noise):
 
 
 class ExtraOutputs(Noise):
-    """More outputs than parameters, so a narrow branch's data lie near a curved surface."""
+    """More outputs than parameters, so the narrow branches' data lie near curved surfaces."""
 
     def __init__(self, dim, branches, rng):
         self.mixing, self.data = rng.normal(0, 0.5 / dim**0.5, (dim, NUM_EXTRA)), Data((dim + 2,))
-        # So far off the surface that the narrow branch fits no better than the broad one.
-        sd = branches[1].sd.mean()
+        # So far off the surface that a narrow branch fits no better than the broad one.
+        self.narrow_sd = sd = branches[1].sd.mean()
         self.x_o = np.append(np.zeros(dim), [sd * np.sqrt(-2 * np.log(sd))] * NUM_EXTRA)
 
     def _extended(self, v, sd):
         outputs = np.hstack([v, 1 - np.cos(v @ self.mixing)])
-        return outputs, np.append(sd, [sd.mean()] * NUM_EXTRA)
+        return outputs, np.append(sd, [1.0 if (sd == 1).all() else self.narrow_sd] * NUM_EXTRA)
 
     def draw(self, v, sd, rng):
         return rng.normal(*self._extended(v, sd))

@@ -36,7 +36,7 @@ def examine(series, number):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=200)
-    parser.add_argument("--series", default="reported", help="another name gives other targets")
+    parser.add_argument("--series", default="final", help="another name gives other targets")
     arguments = parser.parse_args()
     table = pd.DataFrame([examine(arguments.series, number) for number in range(arguments.count)])
     columns = {

@@ -52,6 +52,24 @@ class Boxes(Mirrored):
         return np.where(np.abs(x - centre) < sd, -np.log(2 * sd), -np.inf).sum(1)
 
 
+class RareBoxes(Boxes):
+    """One simulation in a hundred is narrow, and so little moved by θ that it has half the mass."""
+
+    SLOPE = 99 ** (-1 / 3)
+
+    def __init__(self):
+        super().__init__(3, 0.005)
+        self.x_o, self.log_evidence = np.full(3, 1.5), self.log_evidence + np.log(2 * 0.99)
+
+    def simulate(self, theta, rng):
+        narrow = self.draw(-self.SLOPE * theta, self.sd, rng)
+        return np.where(rng.random((len(theta), 1)) < 0.01, narrow, self.draw(theta, 1.0, rng))
+
+    def log_likelihood(self, theta, x):
+        narrow = np.log(0.01) + self.log_density(x, -self.SLOPE * theta, self.sd)
+        return np.logaddexp(narrow, np.log(0.99) + self.log_density(x, theta, 1.0))
+
+
 class Counts(Mirrored):
     """Its likelihood is zero between whole numbers."""
 
@@ -111,7 +129,7 @@ def narrow_share(solution):
 
 @pytest.mark.parametrize(
     "task",
-    [Mirrored(), Mirrored(2, 0.01), Mirrored(5, 0.3), Tabled(6, 0.01), Boxes(3, 0.02), Counts()],
+    [Mirrored(), Mirrored(2, 0.01), Mirrored(5, 0.3), Tabled(6, 0.01), RareBoxes(), Counts()],
     ids=lambda task: f"{type(task).__name__}-{task.prior.dim}",
 )
 def test_a_narrow_mode_gets_its_half(task, rng):

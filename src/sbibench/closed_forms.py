@@ -14,7 +14,7 @@ from sbibench.scouts import Scouts
 from sbibench.task import Solution, Task
 
 MAX_Z = 6.0
-EVIDENCE_SLACK = 0.01
+EVIDENCE_SLACK = 0.02  # a restricted prior is normalised by an estimate
 NUM_FITTED, NUM_COMPARED = 400, 2000
 # A posterior density this many nats above that of the draws hints at a mode that they lack.
 MAX_LOG_RATIO = 6.0
@@ -61,7 +61,7 @@ def _fault(sampler: CheckedSampler, closed: Solution) -> str | None:
         return "its draws or its log evidence do not match their product"
     # The search for modes takes far longer than a closed form, so it needs a reason.
     scouts = Scouts(sampler.task, sampler.x_o, 1, rng)
-    ends = scouts.invert(scouts.nearest(48), 3)
+    ends = scouts.invert(scouts.nearest(48), 3, num_seeds=1)
     if (
         log_ratio(ends).max() > MAX_LOG_RATIO
         and (gap := sampler.missing_mass(closed)) > MAX_MISSING_MASS

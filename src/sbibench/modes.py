@@ -63,7 +63,7 @@ def find_modes(task: Task, x_o: Array, target: LogDensity, breadth: int, rng: Rn
         with suppress(ValueError):  # a likelihood may refuse what lies between two data sets
             starts.append(scouts.follow(scouts.nearest(size), 40 * patience))
         # Inverting is cheaper than climbing, so only the highest ends and a sample of all go on.
-        ends = scouts.invert(scouts.nearest(3 * size), 8 * patience)
+        ends = scouts.invert(scouts.nearest(3 * size), 8 * patience, num_seeds=16)
         highest = np.argsort(-target(ends))[: size // 2]
         starts.append(ends[np.union1d(highest, np.arange(0, len(ends), 5))])
         peaks = climb(heights, np.concatenate(starts), 12 * patience)

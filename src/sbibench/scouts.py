@@ -109,23 +109,16 @@ class Scouts:
                 break
         return z
 
-    def invert(self, pairs: Array, max_steps: int) -> Array:
-        """Moves each pair's θ until its simulation, for a fixed seed, is nearest the observation.
-
-        The steps are Gauss–Newton's.
-        """
-        prior, theta, seed = self.task.prior, self.theta[pairs], draw_seed(self.rng)
+    def invert(self, pairs: Array, max_steps: int, num_seeds: int) -> Array:
+        """Moves each θ by Gauss–Newton steps until its simulation, for one seed, is nearest x_o."""
+        prior, theta = self.task.prior, self.theta[pairs]
+        seed = self._sharpest_seed(theta, num_seeds)
 
         def residuals(z: Array) -> Array:
             # Every call has all rows, since a row's noise depends on its place in the batch.
             points = prior.transform.inverse(z)
             allowed = prior.contains(points)[:, None]
-            try:
-                x = self.task.checked_simulate(
-                    np.where(allowed, points, theta), np.random.default_rng(seed)
-                )
-            except (NotApplicable, ValueError):  # a table, or parameters that it refuses
-                return np.full((len(z), len(self.x_o)), np.nan)
+            x = self._simulate(np.where(allowed, points, theta), seed)
             return np.where(allowed, self._residuals(self._arranged(x)), np.nan)
 
         z, nudges = prior.transform.forward(theta), NUDGE * np.eye(prior.dim)
@@ -146,6 +139,23 @@ class Scouts:
             if ((after < 0.8 * before) & (after > 1e-12)).mean() < 0.1:
                 break
         return z
+
+    def _sharpest_seed(self, theta: Array, num_seeds: int) -> int:
+        """The seed in which one θ fits its data most unusually well, as in a rare, narrow mode."""
+        seeds = [draw_seed(self.rng) for _ in range(num_seeds)]
+        x = np.concatenate([self._simulate(theta, seed) for seed in seeds])
+        fits = np.full(len(x), -np.inf)
+        if (kept := succeeded(x)).any():
+            fits[kept] = self.task.log_likelihood(np.tile(theta, (num_seeds, 1))[kept], x[kept])
+        fits = fits.reshape(num_seeds, -1)
+        gains = np.nan_to_num(fits - np.median(fits, axis=0), posinf=0)
+        return seeds[gains.max(1).argmax()]
+
+    def _simulate(self, theta: Array, seed: int) -> Array:
+        try:
+            return self.task.checked_simulate(theta, np.random.default_rng(seed))
+        except (NotApplicable, ValueError):  # a table, or parameters that the simulator refuses
+            return np.full((len(theta), self.task.data.dim), np.nan)
 
     def _arranged(self, x: Array) -> Array:
         """A set is cut to the observation's size, and its points are put in the same order."""
