@@ -79,8 +79,11 @@ def check_density(
         return
     own = transform.forward(draws)
     rivals, log_rival = _rival(transform.forward(examples))
-    z, theta = np.vstack([own, rivals]), transform.inverse(rivals)
+    theta = transform.inverse(rivals)
     with np.errstate(all="ignore"):
+        if (draws == draws.astype(np.float32)).mean() > 0.5:  # both sides must be rounded alike
+            theta = theta.clip(-1e30, 1e30).astype(np.float32).astype(float)
+        z = np.vstack([own, transform.forward(theta)])
         log_p = np.hstack([log_p, log_prob(theta)]) - transform.log_det(z)
         # Far in a tail, torch's Jacobians overflow.
         clear = np.hstack([clear, _clear_of_rounding(transform, theta)]) & (log_p < np.inf)
