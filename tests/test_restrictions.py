@@ -25,6 +25,7 @@ from sbibench.other_priors import Marginals
 from sbibench.plugins import load_task
 from sbibench.priors import Prior
 from sbibench.restriction import keep_to_prior
+from sbibench.smc import sample_posterior
 from sbibench.task import Data, Task
 from sbibench.templates import method as template
 from toy_tasks import fitted
@@ -90,6 +91,14 @@ def test_the_suites_methods_keep_to_a_restriction(method, rng):
     if posterior.log_prob:
         assert mass(posterior.log_prob, task.prior) == pytest.approx(1, abs=0.03)
         assert posterior.log_prob(task.x_o[None]) == -np.inf
+
+
+def test_the_sampler_needs_no_likelihood_where_the_prior_forbids(rng):
+    def log_gap(theta):
+        return np.log(theta[:, 1] - theta[:, 0])
+
+    solution = sample_posterior(log_gap, Ordered.prior, 2000, rng)
+    assert solution.log_evidence == pytest.approx(np.log(1 / 3), abs=0.05)
 
 
 def test_another_method_fails_on_a_restriction_and_the_template_does_not(rng):

@@ -134,7 +134,13 @@ class _Target:
     def evaluate(self, z: Array) -> _Particles:
         theta = self.prior.transform.inverse(z)
         log_prior = self.prior.log_prob(theta) - self.prior.transform.log_det(z)
-        return _Particles(z, log_prior, checked_log_likelihood(self.log_likelihood, theta))
+        if not self.prior.restricted:
+            return _Particles(z, log_prior, checked_log_likelihood(self.log_likelihood, theta))
+        # A likelihood need not be defined where the prior forbids.
+        log_likelihood = np.full(len(z), -np.inf)
+        if (allowed := log_prior > -np.inf).any():
+            log_likelihood[allowed] = checked_log_likelihood(self.log_likelihood, theta[allowed])
+        return _Particles(z, log_prior, log_likelihood)
 
     def initial_particles(self, size: int, rng: Rng) -> _Particles:
         """Prior draws that have a positive likelihood: at least half of `size`, if possible."""
