@@ -147,8 +147,8 @@ class Scouts:
         fits = np.full(len(x), -np.inf)
         if (kept := succeeded(x)).any():
             fits[kept] = self.task.log_likelihood(np.tile(theta, (num_seeds, 1))[kept], x[kept])
-        fits = fits.reshape(num_seeds, -1)
-        gains = np.nan_to_num(fits - np.median(fits, axis=0), posinf=0)
+        by_seed = fits.reshape(num_seeds, -1)
+        gains = np.nan_to_num(by_seed - np.median(by_seed, axis=0), posinf=0)
         return seeds[gains.max(1).argmax()]
 
     def _simulate(self, theta: Array, seed: int) -> Array:
