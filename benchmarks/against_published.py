@@ -16,9 +16,9 @@ import numpy as np
 import pandas as pd
 
 from sbibench.arrays import stream
+from sbibench.io.storage import load
 from sbibench.metrics.c2st_sbibm import fold_accuracies
 from sbibench.report.lueckmann import read_published
-from sbibench.storage import load
 
 CELL = ["task", "method", "budget", "observation"]
 

@@ -12,8 +12,8 @@ from _shared import show
 import numpy as np
 
 import sbibench.api as sb
-from sbibench.config import BASELINES
 from sbibench.folders import WORKFLOW
+from sbibench.runner.config import BASELINES
 
 # A task, a budget, and a number of draws.
 SIZES = {"small": ("projectile", 500, 1000), "large": ("bernoulli_glm_raw", 30_000, 100_000)}

@@ -8,8 +8,8 @@ from _shared import STANDARD_TASKS, score, show
 import numpy as np
 
 from sbibench.arrays import stream
+from sbibench.io.published import open_wheel, published_observations, published_reference
 from sbibench.plugins import load_task
-from sbibench.published import open_wheel, published_observations, published_reference
 from sbibench.reference import certified_reference
 
 # Of observations 1 and 2, by closed forms, quadrature, and rejection or importance sampling.

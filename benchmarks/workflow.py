@@ -14,11 +14,11 @@ from pathlib import Path
 
 from _shared import show, timed
 
-from sbibench.config import complete
 from sbibench.jobs.__main__ import compute
 from sbibench.plan import Plan
 from sbibench.report import write_run
 from sbibench.report.collect import collect
+from sbibench.runner.config import complete
 
 GRID = {"tasks": "slcp", "methods": "npe,nle,nre,snle", "budgets": "10000"}
 

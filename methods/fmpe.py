@@ -22,7 +22,7 @@ from sbibench.neural.networks import as_tensor, residual_network, zeroed
 from sbibench.neural.screening import DataInput
 from sbibench.neural.summaries import summary_network
 from sbibench.neural.trainer import train
-from sbibench.restriction import keep_to_prior
+from sbibench.sampling.restriction import keep_to_prior
 
 PATHS_PER_PAIR = 4  # they share the data's embedding, and average the loss's noise
 TOLERANCE = 1e-3  # of the solver

@@ -12,13 +12,13 @@ from itertools import product
 import numpy as np
 
 from sbibench.arrays import Array, succeeded
-from sbibench.likelihood_posterior import find_sampler, infer_from_ratio
 from sbibench.method import Infer, LogDensity, Problem, drop_failed, method
 from sbibench.neural.networks import as_tensor, evaluate
 from sbibench.neural.screening import DataInput
 from sbibench.neural.summaries import summary_network
 from sbibench.neural.trainer import train
 from sbibench.plugins import choose
+from sbibench.sampling.likelihood_posterior import find_sampler, infer_from_ratio
 
 BIN_COUNTS = (2, 3, 5, 8, 13, 21, 34, 55)  # per axis; the leave-one-out likelihood picks
 PSEUDO_COUNT = 0.5  # per bin of θ, spread like all summaries together

@@ -10,7 +10,7 @@ import numpy as np
 from sbibench.arrays import Array, Rng, log_normal
 from sbibench.method import Infer, Posterior, Problem, drop_failed, method
 from sbibench.neural.linear import linear_gaussian
-from sbibench.restriction import keep_to_prior
+from sbibench.sampling.restriction import keep_to_prior
 from sbibench.transforms import DataTransform
 
 

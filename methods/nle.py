@@ -7,11 +7,11 @@ default sampler is tempered SMC, not slice sampling, so separated modes get thei
 from dataclasses import replace
 
 from sbibench.arrays import Array, Rng
-from sbibench.likelihood_posterior import Sampler, find_sampler, posterior_of
 from sbibench.method import Infer, Posterior, Problem, drop_failed, method
 from sbibench.neural.likelihood import likelihood_network
 from sbibench.neural.trainer import train
 from sbibench.neural.whole_likelihood import WholeLikelihood
+from sbibench.sampling.likelihood_posterior import Sampler, find_sampler, posterior_of
 
 
 @method(amortized=True, any_set_size=True)

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from sbibench.arrays import Array
-from sbibench.likelihood_posterior import Sampler, find_sampler, infer_from_ratio
 from sbibench.method import Infer, LogDensity, Problem, drop_failed, method
 from sbibench.neural.critic import Critic
 from sbibench.neural.trainer import train
 from sbibench.neural.validity import fit_log_success
+from sbibench.sampling.likelihood_posterior import Sampler, find_sampler, infer_from_ratio
 
 NUM_RIVALS = 8
 # Drawn from the whole batch. Where no rival ever falls, the fine part can grow a false mode.

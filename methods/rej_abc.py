@@ -9,7 +9,7 @@ import numpy as np
 
 from sbibench.arrays import Array, Rng
 from sbibench.method import Infer, Posterior, Problem, drop_failed, method
-from sbibench.restriction import keep_to_prior
+from sbibench.sampling.restriction import keep_to_prior
 
 from ._abc import closest, comparable, smoothed
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from sbibench.arrays import Array, normalised_weights
 from sbibench.method import Infer, Problem, drop_failed, method
-from sbibench.rejection import replace_forbidden
-from sbibench.restriction import keep_to_prior
+from sbibench.priors.rejection import replace_forbidden
+from sbibench.sampling.restriction import keep_to_prior
 
 from ._abc import Kernels, closest, comparable, smoothed
 

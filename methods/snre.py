@@ -6,8 +6,8 @@ proposal only changes the critic's term in x.
 
 from functools import partial
 
-from sbibench.likelihood_posterior import find_sampler
 from sbibench.method import Infer, Problem, method
+from sbibench.sampling.likelihood_posterior import find_sampler
 
 from ._rounds import in_rounds
 from .nre import learn

@@ -9,7 +9,7 @@ import numpy as np
 
 from sbibench.arrays import Array
 from sbibench.method import Infer, Problem, method
-from sbibench.smc import sample_posterior
+from sbibench.sampling.smc import sample_posterior
 
 from ._rounds import in_rounds
 from .npe import trained_network

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from scipy.special import expit, log_expit
 
 from sbibench.arrays import Array, Rng, effective_size
-from sbibench.mixture import fit_mixture
+from sbibench.sampling.mixture import fit_mixture
 
 MAX_LOGIT = 12.0
 

@@ -4,8 +4,8 @@ Per parameter it is the median over 20 levels (Radev et al. 2023).
 """
 
 from sbibench.arrays import Array
+from sbibench.diagnostics.ranks import calibration_errors
 from sbibench.metric import Score, metric
-from sbibench.ranks import calibration_errors
 
 
 @metric(ideal=0.0, ranks=False, over_test_pairs=True)

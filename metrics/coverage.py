@@ -6,8 +6,8 @@ Averaged over levels: negative is overconfident, positive is cautious. The range
 from dataclasses import replace
 
 from sbibench.arrays import Array, Rng
+from sbibench.diagnostics.ranks import rank_test, with_truth
 from sbibench.metric import Score, metric
-from sbibench.ranks import rank_test, with_truth
 
 
 @metric(ideal=0.0, ranks=False, over_test_pairs=True)

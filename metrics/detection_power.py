@@ -7,10 +7,10 @@ q's total variation distance from the assumed model's exact posterior, if the ta
 import numpy as np
 
 from sbibench.arrays import Array, Rng, succeeded
+from sbibench.diagnostics.out_of_simulation import OutOfSimulationTest
 from sbibench.harness import Fitted
 from sbibench.method import JointModel
 from sbibench.metric import LEVEL, Score, metric
-from sbibench.out_of_simulation import OutOfSimulationTest
 from sbibench.reference import solve
 
 from . import total_variation

@@ -5,8 +5,8 @@ It uses a jointly learned likelihood, or else the true one. A set's points are s
 
 import numpy as np
 
-from sbibench import predictive
 from sbibench.arrays import Array, stream, succeeded
+from sbibench.diagnostics import predictive
 from sbibench.harness import Fitted
 from sbibench.method import JointModel
 from sbibench.metric import Score, metric

@@ -1,9 +1,9 @@
 """The share of the test pairs that the out-of-simulation test rejects at 5%."""
 
 from sbibench.arrays import Array, Rng
+from sbibench.diagnostics.out_of_simulation import OutOfSimulationTest
 from sbibench.method import JointModel
 from sbibench.metric import LEVEL, metric
-from sbibench.out_of_simulation import OutOfSimulationTest
 from sbibench.task import Task
 
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from sbibench.arrays import Array, Rng
+from sbibench.diagnostics.ranks import calibration_errors, rank_test, with_truth
 from sbibench.harness import Fitted
 from sbibench.method import JointModel
 from sbibench.metric import Score, metric
-from sbibench.ranks import calibration_errors, rank_test, with_truth
 
 
 @metric(ideal=0.0, ranks=False, over_test_pairs=True)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from sbibench.arrays import Array, Rng
+from sbibench.diagnostics.predictive import loo
 from sbibench.harness import Fitted
 from sbibench.method import JointModel
 from sbibench.metric import Score, metric
-from sbibench.predictive import loo
 from sbibench.progress import progress
 
 from ._agreement import agreement

@@ -1,9 +1,9 @@
 """The p-value of the test that the observation came from the simulator. Small is suspicious."""
 
 from sbibench.arrays import Array, Rng
+from sbibench.diagnostics.out_of_simulation import OutOfSimulationTest
 from sbibench.method import JointModel
 from sbibench.metric import Score, metric
-from sbibench.out_of_simulation import OutOfSimulationTest
 from sbibench.task import Task
 
 

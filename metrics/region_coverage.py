@@ -4,7 +4,7 @@ The threshold is Wilks's χ², so even `exact` misses 0.95 where that theorem do
 """
 
 from sbibench.arrays import Array, Rng
-from sbibench.frequentist import coverage, statistics_at_truth
+from sbibench.diagnostics.frequentist import coverage, statistics_at_truth
 from sbibench.harness import Fitted
 from sbibench.metric import Score, metric
 

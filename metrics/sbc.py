@@ -1,8 +1,8 @@
 """Simulation-based calibration of each parameter (Talts et al. 2018). The prior passes too."""
 
 from sbibench.arrays import Array, Rng
+from sbibench.diagnostics.ranks import rank_test, with_truth
 from sbibench.metric import Score, metric
-from sbibench.ranks import rank_test, with_truth
 
 
 @metric(ideal=0.0, ranks=False, over_test_pairs=True)

@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from sbibench.arrays import Array, Rng, spread
+from sbibench.diagnostics.ranks import rank_test, with_truth
 from sbibench.metric import Score, metric
-from sbibench.ranks import rank_test, with_truth
 from sbibench.task import Task
 
 

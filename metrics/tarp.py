@@ -7,8 +7,8 @@ depend on the data, so the prior passes.
 import numpy as np
 
 from sbibench.arrays import Array, Rng, spread
+from sbibench.diagnostics.ranks import rank_test, with_truth
 from sbibench.metric import Score, metric
-from sbibench.ranks import rank_test, with_truth
 
 
 @metric(ideal=0.0, ranks=False, over_test_pairs=True)

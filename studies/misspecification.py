@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from sbibench.diagnostics.out_of_simulation import NUM_NULL
 from sbibench.metric import LEVEL
-from sbibench.out_of_simulation import NUM_NULL
 from sbibench.report.results import Results
 from sbibench.report.style import COLOURS, GREY, panels
 from sbibench.report.table import Table

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sbibench.frequentist import coverage
+from sbibench.diagnostics.frequentist import coverage
 from sbibench.report.results import Results
 from sbibench.report.style import GREY, add_legend, method_styles, panels
 from sbibench.report.table import Table, file_name

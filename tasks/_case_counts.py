@@ -9,7 +9,7 @@ import numpy as np
 
 from sbibench.arrays import Array
 from sbibench.errors import InputError
-from sbibench.sheets import find_sheets
+from sbibench.io.sheets import find_sheets
 
 CHANNELS = {"cases": "confirm|case|infect", "recoveries": "recover", "deaths": "death|dead|fatal"}
 DAILY, CUMULATIVE = "new|daily", "cum|total"

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import binom, norm
 
+from sbibench.diagnostics.ranks import rank_test
 from sbibench.errors import InputError
 from sbibench.metrics import contraction, coverage, sbc, sbc_data, tarp, true_log_prob
-from sbibench.ranks import rank_test
 from sbibench.task import Task
 from sbibench.tasks.gaussian_linear import GaussianLinear
 

@@ -4,10 +4,10 @@ import sys
 import numpy as np
 import pytest
 
-from sbibench import storage
 from sbibench.cli import main
 from sbibench.errors import InputError
-from sbibench.published import open_wheel
+from sbibench.io import storage
+from sbibench.io.published import open_wheel
 
 
 def test_list_and_planning_import_no_torch():

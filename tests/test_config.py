@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import sbibench.api as sb
 from projects import enter
-from sbibench.config import choices, complete, overridden, read_config
 from sbibench.errors import InputError
 from sbibench.plugins import find
+from sbibench.runner.config import choices, complete, overridden, read_config
 
 TASK = '''"""Mine."""
 from __future__ import annotations

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from sbibench.arrays import stream
 from sbibench.errors import InputError
+from sbibench.io.user_files import read_frozen_observations, read_observation, read_simulations
 from sbibench.plugins import load_task
 from sbibench.task import Data, Task
-from sbibench.user_files import read_frozen_observations, read_observation, read_simulations
 
 COUNTS = stream("counts").poisson(25, 30)
 YEARS = pd.DataFrame({"year": range(1991, 2021), "count": COUNTS})

@@ -11,12 +11,12 @@ from scipy.stats import norm
 import sbibench.api as sb
 from sbibench import priors
 from sbibench.arrays import log_normal, stream
+from sbibench.diagnostics.out_of_simulation import OutOfSimulationTest
+from sbibench.diagnostics.predictive import exact_loo
+from sbibench.diagnostics.ranks import calibration_errors
 from sbibench.errors import InputError, NotApplicable
 from sbibench.harness import Fitted
 from sbibench.method import JointModel, Posterior, Problem, Simulations
-from sbibench.out_of_simulation import OutOfSimulationTest
-from sbibench.predictive import exact_loo
-from sbibench.ranks import calibration_errors
 from toy_tasks import Decades, Failing, Trials
 
 

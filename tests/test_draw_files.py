@@ -15,16 +15,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import savemat
 
-from sbibench import draw_files
 from sbibench.arrays import stream
 from sbibench.cli import main
-from sbibench.draw_files import Draws, read_draws
 from sbibench.errors import InputError
-from sbibench.matching import lined_up
+from sbibench.io import draw_files
+from sbibench.io.draw_files import Draws, read_draws
+from sbibench.io.matching import lined_up
+from sbibench.io.storage import Record, save
+from sbibench.io.tables import Table
 from sbibench.plugins import find
-from sbibench.scoring import score_files
-from sbibench.storage import Record, save
-from sbibench.tables import Table
+from sbibench.plugins.scoring import score_files
 
 VALUES = stream("draws").normal([13, 45], [2, 20], (40, 2))
 FRAME = pd.DataFrame(VALUES, columns=["speed", "angle"])

@@ -9,10 +9,10 @@ import pytest
 from projects import write
 from sbibench.arrays import stream
 from sbibench.errors import InferenceError, InputError
-from sbibench.external import Question, fit_external
 from sbibench.harness import pose_problem, run_fit
 from sbibench.method import Simulations
 from sbibench.plugins import find
+from sbibench.plugins.external import Question, fit_external
 from toy_tasks import Conjugate
 
 START = """

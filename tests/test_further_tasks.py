@@ -8,11 +8,11 @@ import pytest
 from scipy import stats
 
 from sbibench.errors import InputError
+from sbibench.io.user_files import read_observation
 from sbibench.other_priors import Marginals
 from sbibench.plugins import load_task
 from sbibench.priors import Prior
 from sbibench.tasks import covid
-from sbibench.user_files import read_observation
 
 
 @pytest.mark.parametrize("theta", [(1.0, 1.5, 0.3, 0.4), (-5, 0.5, 0.2, 0.7), (0.1, 3, 1, 0.3)])

@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 from scipy.stats import nbinom, norm, ortho_group
 
-from sbibench import checked_sampler, priors
+from sbibench import priors
 from sbibench.arrays import log_normal, stream
 from sbibench.checks.task import reference_is_calibrated
-from sbibench.climbing import climb
+from sbibench.diagnostics.predictive import exact_loo
 from sbibench.errors import InferenceError, NotApplicable
 from sbibench.plugins import load_task
-from sbibench.predictive import exact_loo
-from sbibench.reference import certified_reference, solve
-from sbibench.smc import final_particles, sample_posterior
+from sbibench.reference import certified_reference, checked_sampler, solve
+from sbibench.reference.climbing import climb
+from sbibench.sampling.smc import final_particles, sample_posterior
 from sbibench.task import Data, Solution, Task
 from sbibench.tasks.gaussian_linear import GaussianLinear
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from projects import run, scores
-from sbibench.config import BASELINES, complete, overridden, preset_file, read_config
 from sbibench.errors import InputError
 from sbibench.folders import WORKFLOW
 from sbibench.plan import Plan
@@ -15,6 +14,7 @@ from sbibench.report.baselines import check_plan
 from sbibench.report.collect import collect
 from sbibench.report.manifest import observation_digest
 from sbibench.report.results import CELL, read_run
+from sbibench.runner.config import BASELINES, complete, overridden, preset_file, read_config
 
 KEY = [*CELL, "metric"]
 

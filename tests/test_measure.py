@@ -11,12 +11,12 @@ from scipy.special import expit
 
 from sbibench import priors
 from sbibench.arrays import log_mean_exp, stream
+from sbibench.data.measure import Grid, measure_of, measures_of
+from sbibench.data.singular_data import why_singular
 from sbibench.errors import NotApplicable
 from sbibench.harness import stacked
-from sbibench.measure import Grid, measure_of, measures_of
 from sbibench.method import drop_failed
 from sbibench.plugins import load_task
-from sbibench.singular_data import why_singular
 from sbibench.task import Data, Task
 from toy_tasks import fitted
 

@@ -17,10 +17,10 @@ from projects import write
 from sbibench import priors
 from sbibench.arrays import log_normal, stream
 from sbibench.errors import InferenceError
-from sbibench.external import Question, fit_external
 from sbibench.harness import pose_problem, run_fit, stacked
 from sbibench.method import Posterior, Problem, Simulations
 from sbibench.plugins import find
+from sbibench.plugins.external import Question, fit_external
 from sbibench.task import Data, Task
 
 OF_PAIRS = {"test_theta_log_prob", "test_draws_log_prob"}

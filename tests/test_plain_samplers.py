@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from sbibench import plain_samplers, priors
+from sbibench import priors
 from sbibench.errors import InferenceError
-from sbibench.likelihood_posterior import SAMPLERS, posterior_of
+from sbibench.sampling import plain_samplers
+from sbibench.sampling.likelihood_posterior import SAMPLERS, posterior_of
 from toy_tasks import Conjugate, Counts, fitted
 
 PLAIN = ["rejection", "importance", "mh"]

@@ -5,11 +5,11 @@ import pytest
 
 from projects import write
 from sbibench import batches
-from sbibench.config import PRESETS, complete, overridden, read_config
 from sbibench.errors import InputError
 from sbibench.plan import Plan
 from sbibench.plugins import available
-from sbibench.scaffold import write_example
+from sbibench.plugins.scaffold import write_example
+from sbibench.runner.config import PRESETS, complete, overridden, read_config
 
 METHOD = '''"""Mine."""
 from sbibench.method import method

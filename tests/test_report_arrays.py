@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 
 from projects import enter
-from sbibench.config import complete
 from sbibench.jobs.__main__ import compute
 from sbibench.plan import Plan
 from sbibench.report import render
 from sbibench.report.collect import collect
 from sbibench.report.figures import figures
 from sbibench.report.results import FIRST_COLUMNS, SCORE_COLUMNS, merged, read_run
+from sbibench.runner.config import complete
 from sbibench.studies._shared import posteriors
 
 TASK = '''"""Without a likelihood."""

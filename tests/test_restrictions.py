@@ -17,15 +17,15 @@ from torch import distributions as d
 import sbibench
 from sbibench.arrays import stream
 from sbibench.errors import InferenceError
-from sbibench.external import Question, fit_external
 from sbibench.harness import run_fit
 from sbibench.method import Posterior, Problem, Simulations
 from sbibench.methods._sbi_prior import SbiPrior
 from sbibench.other_priors import Marginals
 from sbibench.plugins import load_task
+from sbibench.plugins.external import Question, fit_external
 from sbibench.priors import Prior
-from sbibench.restriction import keep_to_prior
-from sbibench.smc import sample_posterior
+from sbibench.sampling.restriction import keep_to_prior
+from sbibench.sampling.smc import sample_posterior
 from sbibench.task import Data, Task
 from sbibench.templates import method as template
 from toy_tasks import fitted

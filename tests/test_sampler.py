@@ -5,10 +5,10 @@ from scipy.stats import norm
 from sbibench import priors
 from sbibench.arrays import distinct_share, log_normal
 from sbibench.errors import InferenceError, InputError
-from sbibench.mixture import fit_mixture
 from sbibench.plugins import load_task
 from sbibench.reference import certified_reference
-from sbibench.smc import sample_posterior
+from sbibench.sampling.mixture import fit_mixture
+from sbibench.sampling.smc import sample_posterior
 from sbibench.task import Solution
 from sbibench.tasks.gaussian_linear import GaussianLinear
 

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 from fake_runs import write_run
 from sbibench.arrays import stream
-from sbibench.config import BASELINES, complete
 from sbibench.plan import Plan
 from sbibench.report import baselines, leaderboard, legend, mean_ranks
 from sbibench.report.collect import collect
 from sbibench.report.results import CELL, Results, read_run
+from sbibench.runner.config import BASELINES, complete
 
 TRAITS = {"prior": {"control": True}, "snpe": {"amortized": False}}
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sbibench import storage
+from sbibench.io import storage
 
 
 def test_a_stored_file_holds_only_what_was_given(tmp_path):

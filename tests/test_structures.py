@@ -9,6 +9,7 @@ from scipy.stats import multivariate_normal, uniform
 
 import sbibench.api as sb
 from sbibench.errors import InputError, NotApplicable
+from sbibench.io.user_files import read_observation
 from sbibench.method import Problem, Simulations
 from sbibench.neural.history import History
 from sbibench.neural.image import ImageDensity
@@ -16,7 +17,6 @@ from sbibench.neural.likelihood import LikelihoodNetwork
 from sbibench.neural.summaries import DeepSet
 from sbibench.other_priors import ImagePrior, Marginals
 from sbibench.task import Data, Task
-from sbibench.user_files import read_observation
 from toy_tasks import Autoregression, Binary, Counts, Distracted, Picture, Positive, Trials, fitted
 
 

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sbibench import out_of_simulation
-from sbibench.config import complete, overridden, preset_file, read_config
+from sbibench.diagnostics import out_of_simulation
 from sbibench.folders import WORKFLOW
 from sbibench.jobs.__main__ import compute
 from sbibench.metrics import detection_power, surrogate_distance
@@ -16,6 +15,7 @@ from sbibench.plugins import available
 from sbibench.report.collect import collect
 from sbibench.report.results import read_run
 from sbibench.report.table import Table
+from sbibench.runner.config import complete, overridden, preset_file, read_config
 
 TINY = {
     "seeds": 0,

@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sbibench import draw_files
 from sbibench.arrays import stream
-from sbibench.draw_files import Draws, read_draws
 from sbibench.errors import InputError
-from sbibench.matching import lined_up
+from sbibench.io import draw_files
+from sbibench.io.draw_files import Draws, read_draws
+from sbibench.io.matching import lined_up
+from sbibench.io.tables import Table
+from sbibench.io.user_files import read_observation
 from sbibench.plugins import load_task
-from sbibench.tables import Table
-from sbibench.user_files import read_observation
 
 TASK = load_task("gaussian_linear", dim=3)
 

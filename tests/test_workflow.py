@@ -11,15 +11,15 @@ import pytest
 
 import sbibench.api as sb
 from projects import TINY, run, scores, stamps
-from sbibench.config import complete
 from sbibench.errors import InferenceError
 from sbibench.folders import WORKFLOW
 from sbibench.jobs import log_file
 from sbibench.jobs.__main__ import main as run_batch
 from sbibench.plan import Plan
+from sbibench.plugins.scaffold import write_example
 from sbibench.report.figures import figures
 from sbibench.report.results import read_run
-from sbibench.scaffold import write_example
+from sbibench.runner.config import complete
 
 CONFIG = {
     "tasks": "two_moons",

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sbibench import frequentist, predictive
 from sbibench.arrays import Array, stream
+from sbibench.diagnostics import frequentist, predictive
+from sbibench.diagnostics.out_of_simulation import MAX_DATA_SETS, OutOfSimulationTest
+from sbibench.diagnostics.ranks import rank_test, with_truth
 from sbibench.errors import InputError, NotApplicable
 from sbibench.harness import Fitted, evidence_of, fit_method
 from sbibench.method import Posterior, Simulations, drop_failed
 from sbibench.metric import Score
-from sbibench.out_of_simulation import MAX_DATA_SETS, OutOfSimulationTest
 from sbibench.plugins import find, load_task
-from sbibench.ranks import rank_test, with_truth
+from sbibench.plugins.scoring import score_draws
 from sbibench.reference import certified_reference
 from sbibench.samples import checked_draws, equally_weighted
 from sbibench.saved_fits import load_fit, recipe_of, save_fit
-from sbibench.scoring import score_draws
 from sbibench.task import Data, Solution, Task
 
 if TYPE_CHECKING:

@@ -14,9 +14,10 @@ from typing import Any
 import platformdirs
 
 from sbibench.batches import Schedule
-from sbibench.config import complete, overridden, read_run_config
 from sbibench.errors import BenchmarkError, InputError
 from sbibench.folders import PROJECT_VARIABLE, project_folder
+from sbibench.io.storage import load
+from sbibench.io.user_files import read_observation
 from sbibench.jobs import (
     CONFIG,
     FIGURE_LIST,
@@ -31,9 +32,8 @@ from sbibench.jobs import (
 )
 from sbibench.jobs._shared import family_of, task_of
 from sbibench.plan import Plan
+from sbibench.runner.config import complete, overridden, read_run_config
 from sbibench.source import content_digest
-from sbibench.storage import load
-from sbibench.user_files import read_observation
 
 LOCK = Path("arrays/lock")
 CONDA_FOLDER = platformdirs.user_cache_path("sbibench") / "conda"

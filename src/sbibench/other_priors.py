@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from sbibench.arrays import Array, Rng, stream
-from sbibench.marginals import Marginals
 from sbibench.priors import Prior
+from sbibench.priors.marginals import Marginals
 from sbibench.transforms import BOX, ParameterTransform
 
 __all__ = ["ImagePrior", "Marginals"]

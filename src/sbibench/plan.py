@@ -12,9 +12,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sbibench.config import BASELINES, Choice, choices, grids
 from sbibench.errors import InputError
 from sbibench.jobs import OF_FITS, OF_RIVALS, SCORES, TEST_PAIRS, TRUTHS
+from sbibench.runner.config import BASELINES, Choice, choices, grids
 from sbibench.source import content_digest, digest, fingerprint
 
 CHANGED = "Its code or data changed after the run had started. Run again."

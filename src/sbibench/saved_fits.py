@@ -13,9 +13,9 @@ import numpy as np
 from sbibench.arrays import Array, stream
 from sbibench.errors import InputError
 from sbibench.harness import Fitted, pose_problem, run_fit
+from sbibench.io.storage import Record, load, save
 from sbibench.method import Simulations
 from sbibench.plugins import find
-from sbibench.storage import Record, load, save
 from sbibench.task import Task
 
 WEIGHTS, SIMULATIONS, RETRAINED = "trained weights", "simulations", "retrained"

@@ -7,8 +7,8 @@ from scipy.stats import ks_2samp
 
 from sbibench.arrays import Array, Rng, stream, succeeded
 from sbibench.errors import InputError, NotApplicable
+from sbibench.io.user_files import read_simulations
 from sbibench.task import Data, Task
-from sbibench.user_files import read_simulations
 
 MAX_HELD_OUT = 2000
 

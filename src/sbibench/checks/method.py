@@ -14,10 +14,10 @@ from sbibench.arrays import stream
 from sbibench.checks import RESULTS, Violation, run_checks
 from sbibench.checks.trial import HIGH, LOW, Trial
 from sbibench.errors import NotApplicable
-from sbibench.external import Question, fit_external
 from sbibench.harness import pose_problem, run_fit
 from sbibench.method import Posterior, Simulations
 from sbibench.plugins import find
+from sbibench.plugins.external import Question, fit_external
 
 BUDGET, NUM_DRAWS = 200, 500
 GRID_SIZE = 100

@@ -11,15 +11,15 @@ from scipy.special import expit
 from scipy.stats import ks_2samp, rankdata
 
 from sbibench.arrays import Array, Rng, spread, stream, succeeded
-from sbibench.checked_sampler import CheckedSampler
 from sbibench.checks import Violation, run_checks
+from sbibench.data.measure import measures_of
+from sbibench.diagnostics.ranks import rank_test, with_truth
 from sbibench.errors import NotApplicable
-from sbibench.measure import measures_of
-from sbibench.mixture import fit_mixture
 from sbibench.progress import progress
-from sbibench.ranks import rank_test, with_truth
 from sbibench.reference import solve
-from sbibench.smc import sample_posterior
+from sbibench.reference.checked_sampler import CheckedSampler
+from sbibench.sampling.mixture import fit_mixture
+from sbibench.sampling.smc import sample_posterior
 from sbibench.task import Solution, Task
 
 NUM_POINTS = 4  # parameters at which the simulator is examined

@@ -15,11 +15,11 @@ from typing import Any
 
 from sbibench.batches import time_limit
 from sbibench.errors import BenchmarkError, InferenceError, NotApplicable
+from sbibench.io.storage import DamagedError, Record, atomically, load, save
 from sbibench.jobs import Spec, log_file, score_folder
 from sbibench.plan import CHANGED, Job, Plan
 from sbibench.progress import LABEL_VARIABLE
 from sbibench.source import content_digest, fingerprint
-from sbibench.storage import DamagedError, Record, atomically, load, save
 from sbibench.supervisor import Failure, supervised
 
 

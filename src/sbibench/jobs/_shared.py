@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sbibench.errors import InputError
+from sbibench.io.storage import Record, load, load_or_discard
 from sbibench.jobs import Spec
 from sbibench.plugins import load_task
-from sbibench.storage import Record, load, load_or_discard
 
 if TYPE_CHECKING:
     from sbibench.task import Task

@@ -16,15 +16,15 @@ import numpy as np
 from sbibench.arrays import stream
 from sbibench.devices import processor_name
 from sbibench.errors import InferenceError, InputError
-from sbibench.external import CommandError, Question, fit_external
 from sbibench.harness import Fitted, Inputs, pose_problem, run_fit, stacked
+from sbibench.io.storage import Record
 from sbibench.jobs import TEST_PAIRS, Spec
 from sbibench.jobs._shared import earlier_results, inputs_of, task_of
 from sbibench.method import JointModel, Simulations
 from sbibench.plugins import find
+from sbibench.plugins.external import CommandError, Question, fit_external
 from sbibench.progress import progress
 from sbibench.saved_fits import WEIGHTS, identity
-from sbibench.storage import Record
 
 LIBRARIES = ("sbibench", "torch", "numpy", "scipy", "zuko", "sbi")
 Costs = dict[str, float]

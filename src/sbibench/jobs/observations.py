@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from sbibench.arrays import stream
+from sbibench.io.storage import Record
+from sbibench.io.user_files import read_frozen_observations
 from sbibench.jobs import Spec
 from sbibench.jobs._shared import inputs_of, task_of
-from sbibench.storage import Record
-from sbibench.user_files import read_frozen_observations
 
 NUM_OBSERVATIONS = 10
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from sbibench.io.published import open_wheel, published_observations
+from sbibench.io.storage import Record
 from sbibench.jobs import Spec
-from sbibench.published import open_wheel, published_observations
-from sbibench.storage import Record
 
 
 def run(spec: Spec) -> Record:

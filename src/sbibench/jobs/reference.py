@@ -5,11 +5,11 @@ from pathlib import Path
 
 from sbibench.arrays import stream
 from sbibench.errors import InferenceError, InputError, NotApplicable
+from sbibench.io.storage import Record
+from sbibench.io.user_files import read_observation
 from sbibench.jobs import Spec
 from sbibench.jobs._shared import inputs_of, task_of
 from sbibench.reference import certified_reference
-from sbibench.storage import Record
-from sbibench.user_files import read_observation
 
 
 def run(spec: Spec) -> Record:

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from sbibench.errors import InferenceError
+from sbibench.io.storage import Record, save
 from sbibench.jobs import TABLES
 from sbibench.plan import CHANGED, Plan
 from sbibench.report import write_run
 from sbibench.report.collect import collect
 from sbibench.source import content_digest
-from sbibench.storage import Record, save
 
 
 def run(config: dict[str, Any], output: str) -> None:

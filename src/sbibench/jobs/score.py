@@ -7,13 +7,13 @@ from typing import Any
 
 from sbibench.arrays import array_digest, stream
 from sbibench.errors import InferenceError, InputError, NotApplicable
+from sbibench.io.storage import Record
 from sbibench.jobs import TRUTHS, Spec
 from sbibench.jobs._shared import earlier_results, inputs_of, task_of
 from sbibench.method import NOT_JOINT
 from sbibench.metric import Score, refuse_failed, score_facts
 from sbibench.plugins import find
 from sbibench.source import digest
-from sbibench.storage import Record
 
 
 def run(spec: Spec) -> Record:

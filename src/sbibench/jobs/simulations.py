@@ -1,10 +1,10 @@
 """The simulations from the prior that all methods share for one task, budget and seed."""
 
 from sbibench.arrays import stream
+from sbibench.io.storage import Record
 from sbibench.jobs import Spec
 from sbibench.jobs._shared import task_of
 from sbibench.method import Simulations
-from sbibench.storage import Record
 
 
 def run(spec: Spec) -> Record:

@@ -1,9 +1,9 @@
 """Held-out pairs of parameters and data, for calibration."""
 
 from sbibench.arrays import stream
+from sbibench.io.storage import Record
 from sbibench.jobs import Spec
 from sbibench.jobs._shared import task_of
-from sbibench.storage import Record
 
 NUM_PRIOR_DRAWS = 10_000
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from sbibench.arrays import stream
+from sbibench.diagnostics.predictive import exact_loo
 from sbibench.errors import InputError, NotApplicable
+from sbibench.io.storage import Record
 from sbibench.jobs import TEST_PAIRS, Spec
 from sbibench.jobs._shared import inputs_of, task_of
-from sbibench.predictive import exact_loo
 from sbibench.progress import progress
 from sbibench.reference import MIN_CERTIFIED_DRAWS, certified_reference
-from sbibench.storage import Record
 
 
 def run(spec: Spec) -> Record:

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from sbibench.arrays import Array, Rng
+from sbibench.data.measure import measures_of
 from sbibench.errors import NotApplicable
-from sbibench.measure import measures_of
 from sbibench.method import LogDensity, Problem
-from sbibench.mixed_transform import MixedTransform
 from sbibench.neural.density import FAR, ConditionalDensity
 from sbibench.neural.history import History
 from sbibench.neural.image import ImageDensity
+from sbibench.neural.mixed_transform import MixedTransform
 from sbibench.neural.networks import ROWS_PER_BLOCK, as_tensor, evaluate, random_subset
 from sbibench.neural.screening import informative_columns
 from sbibench.transforms import DataTransform

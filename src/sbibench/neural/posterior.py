@@ -13,7 +13,7 @@ from sbibench.neural.image import ImageDensity
 from sbibench.neural.networks import as_tensor, evaluate
 from sbibench.neural.screening import DataInput
 from sbibench.neural.summaries import DeepSet, LinearStartSummary, summary_network
-from sbibench.restriction import keep_to_prior
+from sbibench.sampling.restriction import keep_to_prior
 
 
 class PosteriorNetwork(nn.Module):

@@ -4,12 +4,12 @@ from dataclasses import replace
 from functools import cache, partial
 
 from sbibench.arrays import Array, Rng
+from sbibench.data.singular_data import why_singular
 from sbibench.errors import NotApplicable
 from sbibench.method import LogDensity, Posterior, Problem, drop_failed
 from sbibench.neural.likelihood import LikelihoodNetwork
 from sbibench.neural.trainer import train
 from sbibench.neural.validity import fit_log_success
-from sbibench.singular_data import why_singular
 
 NOISE_EFFORT = 0.2  # the noise columns matter to the evidence alone
 

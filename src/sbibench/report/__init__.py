@@ -10,8 +10,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from sbibench.config import BASELINES
 from sbibench.errors import InferenceError, InputError, describe
+from sbibench.io.storage import atomically
 from sbibench.jobs import (
     CONFIG,
     FIGURE_LIST,
@@ -27,7 +27,7 @@ from sbibench.report.baselines import merge_runs
 from sbibench.report.lueckmann import with_published
 from sbibench.report.results import SCORE_COLUMNS, Results, read_run
 from sbibench.report.table import Table, file_name
-from sbibench.storage import atomically
+from sbibench.runner.config import BASELINES
 
 WRITTEN = ".written"  # in the folder of `sbibench report`, the list of its files
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from sbibench.config import BASELINES
 from sbibench.errors import InputError
 from sbibench.jobs import TEST_PAIRS
 from sbibench.plan import Plan
 from sbibench.report.collect import collect
 from sbibench.report.manifest import Manifest, observation_sets
 from sbibench.report.results import Results, has_any, merged, read_run
+from sbibench.runner.config import BASELINES
 
 
 def merge_runs(runs: Sequence[Results], add_shipped: bool) -> Results:

@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
+from sbibench.io.storage import DamagedError, load_or_discard
 from sbibench.jobs import TEST_PAIRS, log_file
 from sbibench.plan import Job, Plan, Row
 from sbibench.report.manifest import MANIFEST_FORMAT, Manifest, observation_digest, version
 from sbibench.report.results import CELL, SCORE_COLUMNS, Results, stored
 from sbibench.report.table import as_text
-from sbibench.storage import DamagedError, load_or_discard
 from sbibench.supervisor import TIMEOUT
 
 RUN_COLUMNS = [

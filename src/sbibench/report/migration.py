@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from sbibench.io.storage import DamagedError, load
 from sbibench.jobs import TEST_PAIRS, score_folder
 from sbibench.report.manifest import Manifest
-from sbibench.storage import DamagedError, load
 
 
 def with_facts(scores: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:

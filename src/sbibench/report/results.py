@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from sbibench.errors import InputError
+from sbibench.io.storage import DamagedError, Record, load
 from sbibench.jobs import RUNS, SCORES, TEST_PAIRS
 from sbibench.plugins import load_task
 from sbibench.report import migration
 from sbibench.report.manifest import Manifest, combined, read_manifest
 from sbibench.report.summary import FAILURES, summarise
-from sbibench.storage import DamagedError, Record, load
 
 if TYPE_CHECKING:
     from sbibench.task import Task

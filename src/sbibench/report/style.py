@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from sbibench.config import DEFAULT_PRESET, preset_file, read_config
 from sbibench.folders import WORKFLOW
+from sbibench.runner.config import DEFAULT_PRESET, preset_file, read_config
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, with indigo for its yellow.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255"]

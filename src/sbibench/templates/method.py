@@ -4,7 +4,7 @@ import numpy as np
 
 from sbibench.arrays import Array, Rng, spread
 from sbibench.method import Infer, Posterior, Problem, drop_failed, method
-from sbibench.restriction import keep_to_prior
+from sbibench.sampling.restriction import keep_to_prior
 
 
 # With amortized=False, `fit` runs once per observation and may read `problem.x_o`.

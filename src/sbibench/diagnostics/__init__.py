@@ -1,0 +1,1 @@
+"""Tests of a fit that need no reference, which metrics and `sbibench.api` share."""

@@ -1,0 +1,1 @@
+"""Stored results, the layout of a run's folder, and users' files."""

@@ -1,0 +1,1 @@
+"""Samplers of a posterior, and the checks of a density against its draws."""
