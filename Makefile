@@ -7,7 +7,7 @@ CPU_TORCH := $(PIP) --no-deps $(shell grep '^torch==' constraints.txt)+cpu
 .PHONY: quick leaderboard test test-slow install
 
 quick: install
-	$(BIN)/snakemake --cores $(CORES)
+	$(BIN)/sbibench run --cores $(CORES)
 
 leaderboard: install
 	$(BIN)/sbibench run --preset leaderboard --cores $(CORES)
@@ -17,7 +17,9 @@ test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses $(CORES)
+	$(BIN)/lint-imports
+	$(BIN)/snakemake --lint
+	$(BIN)/pytest --numprocesses $(CORES) --dist worksteal
 
 test-slow: install
 	$(BIN)/pytest --numprocesses $(CORES) -m slow

@@ -1,39 +1,34 @@
 """From simulators to a leaderboard: `snakemake --cores N [--configfile config/NAME.yaml]`."""
 
-from sbibench import launch
-from sbibench.batches import Directives, Schedule, job_command
+from sbibench.cli import launch
+from sbibench.io import layout
+from sbibench.runner.schedule import Schedule
 
 plan = launch.plan_run(workflow.configfiles, workflow.config_settings.config)
-schedule = Schedule(plan)
-
-
-def timeless(marks):
-    """Names hold a digest of all that a file depends on, so time stamps have nothing to add."""
-    forcing = workflow.dag_settings.forceall or workflow.dag_settings.forcerun
-    return marks if forcing else ancient(marks)  # a forced job would not pass an ancient input
+schedule = Schedule(plan, workflow, ancient)
+session = launch.Run(schedule, workflow)
 
 
 workdir: plan.config["out"]
 
 
-if workflow.is_main_process:
-    launch.claim_folder()
-    launch.reopen_unfinished(schedule)
+wildcard_constraints:
+    **layout.WILDCARDS,
 
 
 rule report:
+    """The tables, the figures and the page. The last ones stay until these replace them."""
     input:
-        lambda wildcards: timeless(list(schedule.batches)),
+        lambda wildcards: schedule.files(),
     output:
-        plan.report,
-        launch.TABLES,
-    params:
-        command=lambda wildcards: job_command({"config": plan.config, "output": plan.report}),
+        session.stamp(),
+        [update(table) for table in layout.TABLES],
+    log:
+        layout.REPORT_LOG,
     default_target: True
     localrule: True
-    retries: 0
-    shell:
-        "{params.command}"
+    run:
+        session.report(output[0])
 
 
 include: "tasks/rules.smk"
@@ -45,17 +40,12 @@ launch.use_conda_if_needed(workflow)
 
 
 onstart:
-    forced = (job for job in workflow.dag.needrun_jobs() if workflow.dag.reason(job).forced)
-    launch.start(schedule, [job.output[0] for job in forced])
-    if workflow.local_exec:
-        # Snakemake 9.27's rate limiter keeps a timer running for each finished job, which slows
-        # a long grid more and more. Only a cluster needs it.
-        workflow.scheduler.job_rate_limiter = None
+    session.start()
 
 
 onsuccess:
-    launch.print_summary()
+    session.finish(succeeded=True)
 
 
 onerror:
-    launch.report_failures(plan)
+    session.finish(succeeded=False)

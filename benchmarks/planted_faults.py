@@ -71,7 +71,7 @@ FAULTS = {
 def scores(infer, rng):
     task, x_o = Mirror(), np.array([1.0, -0.5])
     problem = Problem(task, Simulations.from_prior(task, 1, stream()), stream())
-    fit, reference = Fitted(task, problem, infer, 0.0), posterior()(x_o, 10_000, rng)
+    fit, reference = Fitted(task, problem, infer), posterior()(x_o, 10_000, rng)
     theta, x = task.successful_pairs(200, rng)
     pairs = [fit.for_test_pair(*pair, 100, rng).values for pair in zip(x, theta, strict=True)]
     inputs = {

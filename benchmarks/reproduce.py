@@ -15,10 +15,10 @@ from pathlib import Path
 from _shared import show
 
 from sbibench.arrays import stream
-from sbibench.plan import Plan
 from sbibench.report.leaderboard import compute_seconds
 from sbibench.report.results import CELL, read_run
 from sbibench.runner.config import BASELINES, LEADERBOARD_PRESET, complete, preset_file, read_config
+from sbibench.runner.plan import Plan
 
 OTHER_KERNELS = {
     "ATEN_CPU_CAPABILITY": "avx2",

@@ -1,53 +1,69 @@
-"""What the command line and the workflow cost, apart from the science.
+"""What the command line and the workflow cost, apart from the science, in wall seconds.
 
-The overhead is what a run takes beyond the same jobs in one process that has imported everything.
-Both use one core, since two busy cores slow each other.
+`python benchmarks/workflow.py [CHECKOUT…]` measures this checkout, and others beside it. A run's
+overhead is what it takes beyond its science: the same reference, fit, draws and score, and the same
+report, in a process that has imported everything.
 """
 
-import importlib
 import os
-import resource
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-from _shared import show, timed
+from _shared import show
 
-from sbibench.jobs.__main__ import compute
-from sbibench.plan import Plan
-from sbibench.report import write_run
-from sbibench.report.collect import collect
-from sbibench.runner.config import complete
+CELL = "--tasks projectile --methods npe --metrics c2st --budgets 500 --observations 1"
+SCIENCE = """
+import sys, time
+import sbibench.api as sb
+from sbibench.cli import main
 
-GRID = {"tasks": "slcp", "methods": "npe,nle,nre,snle", "budgets": "10000"}
+def science():
+    task = sb.load_task("projectile")
+    x_o = sb.simulate(task, 1)[1][0]
+    sb.score(sb.sample(sb.fit("npe", task, 500), x_o), sb.reference(task, x_o), "c2st")
+    main(["report", "results/quick", "--out", "report"])
 
-
-def seconds(*arguments):
-    """The processor time of the command, with all that it starts."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, "-m", "sbibench", *arguments], check=True, capture_output=True)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
-
-
-def science(plan):
-    for output, job in plan.jobs.items():
-        compute(job.spec | {"output": output})
-    write_run(collect(plan, Path()), plan.config)
+science()
+start = time.perf_counter()
+science()
+print(time.perf_counter() - start)
+"""
+REPEATS = 3
 
 
-with tempfile.TemporaryDirectory() as folder:
-    os.chdir(folder)
-    rows = [
-        [f"`sbibench {command}`", seconds(*command.split())]
-        for command in ("--help", "list", "run --preset full -- --dry-run")
-    ]
-    whole = seconds("run", "--cores=1", *(f"--{key}={value}" for key, value in GRID.items()))
-    plan = Plan(complete(GRID))
-    for job in plan.jobs.values():
-        for module in job.spec["modules"]:
-            importlib.import_module(module)
-    work = timed(science, plan)[1]
-    rows += [["A grid at 10⁴", whole], ["Its jobs, in one process", work]]
-    show(rows, ["command", "seconds"], ".2f")
-    print(f"Overhead: {1 - work / whole:.0%}")
+def measured(checkout):
+    def python(*arguments):
+        start = time.perf_counter()
+        printed = subprocess.run(
+            [sys.executable, *arguments], cwd=folder, check=True, capture_output=True, text=True,
+            env=os.environ | {"PYTHONPATH": str(checkout / "src")},
+        ).stdout  # fmt: skip
+        return time.perf_counter() - start, printed
+
+    def seconds(command):
+        return python("-m", "sbibench", *command.split())[0]
+
+    with tempfile.TemporaryDirectory() as folder:
+        run = seconds(f"run {CELL}")
+        science = float(python("-c", SCIENCE)[1].split()[-1])
+        return {
+            "`sbibench list`": seconds("list"),
+            "A dry run of the `full` preset": seconds("run --preset full -- --dry-run"),
+            "A run of one cell": run,
+            "Its science": science,
+            "Its overhead": run - science,
+            "The same run again": seconds(f"run {CELL}"),
+        }
+
+
+checkouts = [Path(__file__).parents[1].resolve(), *(Path(path).resolve() for path in sys.argv[1:])]
+rounds = [list(map(measured, checkouts)) for _ in range(REPEATS)]
+rows = [
+    [name, *(statistics.median(each[k][name] for each in rounds) for k in range(len(checkouts)))]
+    for name in rounds[0][0]
+]
+show(rows, ["", *(checkout.name for checkout in checkouts)], ".2f")

@@ -14,11 +14,10 @@ import torch
 from torch import Tensor
 
 from sbibench.arrays import Array
-from sbibench.errors import InputError
+from sbibench.errors import InputError, choose
 from sbibench.method import Problem
 from sbibench.neural.networks import as_tensor
 from sbibench.neural.posterior import PosteriorNetwork
-from sbibench.plugins import choose
 
 NUM_ROWS = 32  # of each batch; the paper's batch size
 

@@ -5,7 +5,7 @@ from sbibench.method import Infer, Posterior, Problem, method
 from sbibench.reference import MIN_CERTIFIED_DRAWS, certified_reference, solve
 
 
-@method(amortized=True, uses_likelihood=True, control=True, any_set_size=True)
+@method(amortized=True, uses_likelihood=True, control=True, any_set_size=True, saves=True)
 def fit(problem: Problem) -> Infer:
     task = problem.task
 

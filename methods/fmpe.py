@@ -45,7 +45,7 @@ class Velocity(nn.Module):
         return r * (2 * t - 1) / (t**2 + (1 - t) ** 2) + self.body(hidden + context)
 
 
-@method(amortized=True, any_set_size=True)
+@method(amortized=True, any_set_size=True, saves=True)
 def fit(problem: Problem, *, alpha: float = 1.0, width: int = 64, effort: float = 1.0) -> Infer:
     prior = problem.prior
     theta, x = drop_failed(*problem.simulate_from_prior(problem.budget))

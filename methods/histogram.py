@@ -12,19 +12,19 @@ from itertools import product
 import numpy as np
 
 from sbibench.arrays import Array, succeeded
+from sbibench.errors import choose
 from sbibench.method import Infer, LogDensity, Problem, drop_failed, method
 from sbibench.neural.networks import as_tensor, evaluate
 from sbibench.neural.screening import DataInput
 from sbibench.neural.summaries import summary_network
 from sbibench.neural.trainer import train
-from sbibench.plugins import choose
 from sbibench.sampling.likelihood_posterior import find_sampler, infer_from_ratio
 
 BIN_COUNTS = (2, 3, 5, 8, 13, 21, 34, 55)  # per axis; the leave-one-out likelihood picks
 PSEUDO_COUNT = 0.5  # per bin of θ, spread like all summaries together
 
 
-@method(amortized=True)
+@method(amortized=True, saves=True)
 def fit(
     problem: Problem,
     *,
@@ -43,7 +43,7 @@ def fit(
     theta, x = problem.simulate_from_prior(problem.budget)
     success, successful = succeeded(x), drop_failed(theta, x)
     given = summary == "given" or (summary == "auto" and x.shape[1] <= max(2, theta.shape[1]))
-    summarise = np.asarray if given else _regression(problem, *successful, width, effort)
+    summarise = (lambda x: x) if given else _regression(problem, *successful, width, effort)
     summaries = summarise(x[success])
 
     def ratio(joint: Array, of_theta: Array, of_summary: Array) -> Array:

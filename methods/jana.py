@@ -23,7 +23,7 @@ from sbibench.neural.whole_likelihood import WholeLikelihood
 MMD_ROWS = 64  # the paper's largest batch
 
 
-@method(amortized=True, any_set_size=True)
+@method(amortized=True, any_set_size=True, saves=True)
 def fit(
     problem: Problem, *, mmd_weight: float = 1.0, width: int = 64, effort: float = 1.0
 ) -> Infer:

@@ -10,7 +10,7 @@ from sbibench.method import Infer, Problem, method
 from .jana import Networks
 
 
-@method(amortized=True, any_set_size=True)
+@method(amortized=True, any_set_size=True, saves=True)
 def fit(problem: Problem, *, damage: float = 0.02, width: int = 64, effort: float = 1.0) -> Infer:
     """`damage` is the standard deviation of the noise."""
     networks = Networks(problem, width, effort)

@@ -17,7 +17,7 @@ from ._consistency import Consistency
 from .jana import Networks
 
 
-@method(amortized=True, any_set_size=True)
+@method(amortized=True, any_set_size=True, saves=True)
 def fit(
     problem: Problem,
     *,

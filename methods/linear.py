@@ -14,7 +14,7 @@ from sbibench.sampling.restriction import keep_to_prior
 from sbibench.transforms import DataTransform
 
 
-@method(amortized=True)
+@method(amortized=True, saves=True)
 def fit(problem: Problem) -> Infer:
     prior = problem.prior
     theta, x = drop_failed(*problem.simulate_from_prior(problem.budget))

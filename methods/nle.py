@@ -14,7 +14,7 @@ from sbibench.neural.whole_likelihood import WholeLikelihood
 from sbibench.sampling.likelihood_posterior import Sampler, find_sampler, posterior_of
 
 
-@method(amortized=True, any_set_size=True)
+@method(amortized=True, any_set_size=True, saves=True)
 def fit(problem: Problem, *, sampler: str = "smc", width: int = 64, effort: float = 1.0) -> Infer:
     theta, x = problem.simulate_from_prior(problem.budget)
     return learn(problem, theta, x, effort, width, find_sampler(sampler))

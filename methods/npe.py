@@ -9,7 +9,7 @@ from sbibench.neural.posterior import PosteriorNetwork
 from sbibench.neural.trainer import train
 
 
-@method(amortized=True, any_set_size=True)
+@method(amortized=True, any_set_size=True, saves=True)
 def fit(problem: Problem, *, width: int = 64, effort: float = 1.0) -> Infer:
     theta, x = problem.simulate_from_prior(problem.budget)
     return trained_network(problem, theta, x, effort, width).infer

@@ -11,7 +11,7 @@ from sbibench.method import TRUE_LIKELIHOOD, Infer, Posterior, Problem, method
 from . import npe
 
 
-@method(amortized=True, uses_likelihood=True, any_set_size=True)
+@method(amortized=True, uses_likelihood=True, any_set_size=True, saves=True)
 def fit(problem: Problem, *, oversampling: int = 10, width: int = 64, effort: float = 1.0) -> Infer:
     propose = npe.fit(problem, width=width, effort=effort)
 

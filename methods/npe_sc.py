@@ -20,7 +20,7 @@ from sbibench.neural.trainer import train
 from ._consistency import Consistency
 
 
-@method(amortized=True, uses_likelihood=True, any_set_size=True)
+@method(amortized=True, uses_likelihood=True, any_set_size=True, saves=True)
 def fit(
     problem: Problem,
     *,

@@ -22,7 +22,7 @@ BLIND_SHARE = 0.125
 COARSE_WEIGHT = 0.5  # of the coarse part's own loss, with the whole batch as atoms
 
 
-@method(amortized=True, any_set_size=True)
+@method(amortized=True, any_set_size=True, saves=True)
 def fit(problem: Problem, *, sampler: str = "smc", width: int = 64, effort: float = 1.0) -> Infer:
     theta, x = problem.simulate_from_prior(problem.budget)
     return learn(problem, theta, x, effort, width, find_sampler(sampler))

@@ -3,7 +3,7 @@
 from sbibench.method import Infer, Posterior, Problem, method
 
 
-@method(amortized=True, control=True, any_set_size=True)
+@method(amortized=True, control=True, any_set_size=True, saves=True)
 def fit(problem: Problem) -> Infer:
     prior = problem.prior
     return lambda x_o, num_draws, rng: Posterior(

@@ -14,7 +14,7 @@ from sbibench.sampling.restriction import keep_to_prior
 from ._abc import closest, comparable, smoothed
 
 
-@method(amortized=True)
+@method(amortized=True, saves=True)
 def fit(problem: Problem, *, num_kept: int = 100) -> Infer:
     theta, x = drop_failed(*problem.simulate_from_prior(problem.budget))
     prior, data = problem.prior, problem.data

@@ -1,20 +1,17 @@
-"""A rule `fit_NAME` for each method of the run. An external method brings its own."""
+"""A rule `fit_NAME` for each method of the run, and one that draws from a saved fit.
 
+A method that saves no state draws in its `fit_NAME`. An external method brings its own.
+"""
 
-def external_method(**declared):
-    """The directives for the rule that is being included. Planning has read the arguments."""
-    fit = Directives(schedule, f"fit_{plugin.name}", timeless)
-    fit.params["code"] = lambda wildcards, folder=str(plugin.path.with_suffix("")): folder
-    return fit
+external_method = lambda **declared: fit  # planning has read the arguments
 
+for name, methods in schedule.fit_rules.items():
+    fit = schedule.fit_rule(methods)
+    if methods[0].plugin.external:
 
-for name, plugin in {schedule.rules[choice.label]: choice.plugin for choice in plan.methods}.items():
-    if plugin.external:
-
-        include: plugin.path
+        include: methods[0].plugin.path
 
         continue
-    fit = Directives(schedule, name, timeless)
 
     rule:
         name:
@@ -23,13 +20,27 @@ for name, plugin in {schedule.rules[choice.label]: choice.plugin for choice in p
             fit.input,
         output:
             fit.output,
-        params:
-            **fit.params,
+        log:
+            fit.log,
         resources:
             **fit.resources,
-        group:
-            fit.group
         # Long jobs go first, so that no core waits for the last one.
         priority: 1
-        shell:
-            "{params.harness}"
+        run:
+            schedule.run(output[0], threads)
+
+
+draw = schedule.draw_rule()
+
+
+rule draw:
+    input:
+        draw.input,
+    output:
+        draw.output,
+    log:
+        draw.log,
+    resources:
+        **draw.resources,
+    run:
+        schedule.run(output[0], threads)

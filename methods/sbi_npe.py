@@ -10,6 +10,6 @@ from ._sbi import fit_with_sbi
 FLOWS = {"nsf": NSFConfig, "maf": MAFConfig}  # the latter is sbi's own default
 
 
-@method(amortized=True)
+@method(amortized=True, saves=True)
 def fit(problem: Problem, *, flow: str = "nsf") -> Infer:
-    return fit_with_sbi(problem, NPE, FLOWS[flow]())
+    return fit_with_sbi(problem, lambda: (NPE, FLOWS[flow]()))

@@ -8,6 +8,6 @@ from sbibench.method import Infer, Problem, method
 from ._sbi import fit_with_sbi
 
 
-@method(amortized=True)
+@method(amortized=True, saves=True)
 def fit(problem: Problem) -> Infer:
-    return fit_with_sbi(problem, NRE, ResNetClassifierConfig())
+    return fit_with_sbi(problem, lambda: (NRE, ResNetClassifierConfig()))

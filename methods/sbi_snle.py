@@ -8,6 +8,6 @@ from sbibench.method import Infer, Problem, method
 from ._sbi import fit_with_sbi
 
 
-@method(amortized=False)
+@method(amortized=False, saves=True)
 def fit(problem: Problem, *, num_rounds: int = 10) -> Infer:
-    return fit_with_sbi(problem, NLE, MAFConfig(), num_rounds)
+    return fit_with_sbi(problem, lambda: (NLE, MAFConfig()), num_rounds)

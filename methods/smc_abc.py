@@ -17,7 +17,7 @@ from ._abc import Kernels, closest, comparable, smoothed
 MIN_ROUND_SIZE = 500  # a smaller round keeps too few parameters to smooth
 
 
-@method(amortized=False)
+@method(amortized=False, saves=True)
 def fit(problem: Problem, *, num_rounds: int = 5, num_kept: int = 100) -> Infer:
     prior, data = problem.prior, problem.data
     first_size, *later_sizes = problem.round_sizes(

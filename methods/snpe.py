@@ -29,7 +29,7 @@ ATOMIC_EFFORT = 0.35  # beside that of the plain training
 PLAIN_WEIGHT = 0.2
 
 
-@method(amortized=False, any_set_size=True)
+@method(amortized=False, any_set_size=True, saves=True)
 def fit(
     problem: Problem,
     *,

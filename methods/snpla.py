@@ -31,7 +31,7 @@ WORST_GAP = 1e6
 MAX_GAP = 20.0  # nats; a draw that is worse than the median by more counts as this bad
 
 
-@method(amortized=False, any_set_size=True)
+@method(amortized=False, any_set_size=True, saves=True)
 def fit(problem: Problem, *, num_rounds: int = 5, width: int = 64, effort: float = 1.0) -> Infer:
     prior_shares = (math.exp(-PRIOR_DECAY * done) for done in range(1, num_rounds))
 

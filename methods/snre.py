@@ -13,7 +13,7 @@ from ._rounds import in_rounds
 from .nre import learn
 
 
-@method(amortized=False, any_set_size=True)
+@method(amortized=False, any_set_size=True, saves=True)
 def fit(
     problem: Problem,
     *,

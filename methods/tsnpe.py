@@ -18,7 +18,7 @@ from .npe import trained_network
 STEEPNESS = 10
 
 
-@method(amortized=False, any_set_size=True)
+@method(amortized=False, any_set_size=True, saves=True)
 def fit(
     problem: Problem,
     *,

@@ -3,7 +3,7 @@
 The balanced accuracy over five folds (Lopez-Paz and Oquab 2017). In each fold, Gaussian models,
 mixtures, nearest neighbours and a neural network learn from 68% of the points. A further 12% stops
 the network and weighs the classifiers against each other. The remaining 20% is only scored.
-Draws with copies teach the classifiers less, so they get an allowance on top.
+Few distinct draws teach the classifiers less, so they get an allowance on top.
 """
 
 import numpy as np
@@ -51,7 +51,7 @@ def score(draws: Array, reference: Array, rng: Rng) -> float:
         fold.balanced(rows) @ ((blend(fold, fold_logits)[0][rows] > 0) == label[rows])
         for fold, fold_logits, rows in zip(folds, logits, scored, strict=True)
     ]
-    return with_allowance(float(np.mean(accuracies)), draws)
+    return with_allowance(float(np.mean(accuracies)), draws, min(len(reference), MAX_DRAWS))
 
 
 def _whitened(points: Array) -> Array:

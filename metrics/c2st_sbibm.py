@@ -25,7 +25,8 @@ def score(draws: Array, reference: Array, rng: Rng) -> float:
     kept = draws
     if len(distinct) < len(draws):  # the network would learn the copies by heart, and nothing else
         kept = distinct[resample(shares, round(effective_size(shares)), rng)]
-    return with_allowance(fold_accuracies(kept, reference, rng, slice(None)).mean(), draws)
+    accuracy = fold_accuracies(kept, reference, rng, slice(None)).mean()
+    return with_allowance(accuracy, draws, min(len(reference), MAX_DRAWS))
 
 
 def fold_accuracies(draws: Array, reference: Array, rng: Rng, which: slice) -> Array:

@@ -1,6 +1,6 @@
-"""The rule that computes the run's metrics on a fit."""
+"""The rule that computes a metric on a fit's draws."""
 
-score = Directives(schedule, "score", timeless)
+score = schedule.rule(layout.SCORE)
 
 
 rule score:
@@ -8,11 +8,9 @@ rule score:
         score.input,
     output:
         score.output,
-    params:
-        **score.params,
+    log:
+        score.log,
     resources:
         **score.resources,
-    group:
-        score.group
-    shell:
-        "{params.harness}"
+    run:
+        schedule.run(output[0], threads)

@@ -1,23 +1,28 @@
 """A rule for each kind of data that a task provides."""
 
-for kind in ("published", "observations", "reference", "test_pairs", "truths", "simulations"):
-    data = Directives(schedule, kind, timeless)
+for name, pattern in {
+    "published": layout.PUBLISHED,
+    "observations": layout.OBSERVATIONS,
+    "reference": layout.REFERENCE,
+    "simulations": layout.SIMULATIONS,
+    "test_pairs": layout.PAIRS,
+    "truths": layout.TRUTHS,
+}.items():
+    data = schedule.rule(pattern)
 
     rule:
         name:
-            kind
+            name
         input:
             data.input,
         output:
             data.output,
-        params:
-            **data.params,
+        log:
+            data.log,
         resources:
             **data.resources,
-        group:
-            data.group
         # A cluster's nodes often cannot download.
-        localrule: kind == "published"
+        localrule: name == "published"
         priority: 2
-        shell:
-            "{params.harness}"
+        run:
+            schedule.run(output[0], threads)

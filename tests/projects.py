@@ -8,6 +8,8 @@ from importlib import import_module
 import pandas as pd
 
 from sbibench.folders import plugin_folders
+from sbibench.runner.execute import compute
+from sbibench.runner.steps import Context
 
 COMMAND = [sys.executable, "-m", "sbibench"]
 RUN = [*COMMAND, "run", "--config", "grid.yaml"]
@@ -32,6 +34,13 @@ def run(folder, config, *options, **popen):
     return subprocess.run(
         [*RUN, *options], cwd=folder, capture_output=True, text=True, check=False, **popen
     )
+
+
+def compute_here(plan):
+    """All jobs in this process, which spares Snakemake and sees what a test has patched."""
+    context = Context(plan.folder)
+    for job in plan.jobs.values():
+        compute(job, context)
 
 
 def scores(folder):

@@ -12,8 +12,8 @@ from sbibench.io.published import open_wheel
 
 def test_list_and_planning_import_no_torch():
     code = (
-        "import sys, sbibench.cli, sbibench.launch\n"
-        "sbibench.cli.main(['list']); sbibench.launch.plan_run([], {})\n"
+        "import sys, sbibench.cli, sbibench.cli.launch\n"
+        "sbibench.cli.main(['list']); sbibench.cli.launch.plan_run([], {})\n"
         "print('torch' in sys.modules)"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)

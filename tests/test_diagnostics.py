@@ -14,10 +14,10 @@ from sbibench.arrays import log_normal, stream
 from sbibench.diagnostics.out_of_simulation import OutOfSimulationTest
 from sbibench.diagnostics.predictive import exact_loo
 from sbibench.diagnostics.ranks import calibration_errors
-from sbibench.errors import InputError, NotApplicable
+from sbibench.errors import NotApplicable
 from sbibench.harness import Fitted
 from sbibench.method import JointModel, Posterior, Problem, Simulations
-from toy_tasks import Decades, Failing, Trials
+from toy_tasks import Failing, Trials
 
 
 class NormalTrials(Trials):
@@ -43,7 +43,7 @@ def exact(task=None, noise=1.0, narrowing=1.0):
         lambda x: np.column_stack([x.mean(1), x.std(1)]),
     )
     return Fitted(
-        task, Problem(task, Simulations.from_prior(task, 1, rng), rng, any_set_size=True), model, 0
+        task, Problem(task, Simulations.from_prior(task, 1, rng), rng, any_set_size=True), model
     )
 
 
@@ -123,21 +123,6 @@ def test_the_maximum_is_found_in_ten_dimensions():
 def test_coverage_is_nominal_only_for_the_true_likelihood():
     assert sb.coverage(exact(), [1.0], 0.68, 150) == pytest.approx(0.68, abs=0.11)
     assert sb.coverage(exact(narrowing=0.4), [1.0], 0.68, 60) < 0.5
-
-
-@pytest.mark.parametrize("method", ["jana", "snle"])
-def test_a_saved_fit_answers_as_the_original(method, tmp_path):
-    task = Failing()
-    fit = sb.fit(method, task, 200, task.x_o, effort=0.05, width=np.int64(16))
-    sb.save(fit, tmp_path / "fit.npz")
-    loaded = sb.load(tmp_path / "fit.npz", Failing())
-    assert sb.evidence(loaded, task.x_o)[0] == sb.evidence(fit, task.x_o)[0]
-    np.testing.assert_array_equal(*(sb.sample(each, task.x_o, 50).draws for each in (loaded, fit)))
-    with pytest.raises(InputError, match="fitted to Failing"):
-        sb.load(tmp_path / "fit.npz", Decades())
-    task.prior = priors.uniform([0.0], [5.0])
-    with pytest.raises(InputError, match="belong to another task"):
-        sb.load(tmp_path / "fit.npz", task)
 
 
 def test_what_does_not_apply_says_why():

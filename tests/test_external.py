@@ -1,6 +1,7 @@
 """The file contract, with programs that import nothing of this package."""
 
 import sys
+import tempfile
 from functools import partial
 
 import numpy as np
@@ -48,6 +49,7 @@ else:
 @pytest.fixture
 def answer(tmp_path, monkeypatch, rng):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
 
     def answer(program, declaration="amortized=False"):
         write(
@@ -77,7 +79,7 @@ def test_a_sequential_program_finds_the_posterior_and_its_evidence(answer, tmp_p
     assert standard.std(0) == pytest.approx([1, 1], abs=0.07)
     assert values["log_evidence"] == pytest.approx(Conjugate.log_evidence, abs=0.03)
     assert costs["simulations"] == 4000
-    assert not list((tmp_path / "arrays/scratch").iterdir())
+    assert not list(tmp_path.glob("sbibench-*"))
 
 
 def test_weights_and_an_evidence_are_taken(answer):

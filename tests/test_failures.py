@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,36 +15,47 @@ import pytest
 
 from projects import RUN, TINY, method_file, run, scores, stamps, write
 from sbibench.devices import processor_name
-from sbibench.supervisor import supervised
+from sbibench.runner.supervisor import supervised
 
 METRIC = "from sbibench.metric import metric\n@metric(ideal=0)\ndef score(draws):\n    return {}"
 
 
 @pytest.mark.parametrize(
-    ("work", "reason"),
+    ("code", "reason"),
     [
-        (lambda: 1 / 0, "ZeroDivisionError"),
-        (lambda: exit(0), "SystemExit"),
-        (lambda: os._exit(3), "exited with code 3"),
-        (lambda: os.kill(os.getpid(), signal.SIGKILL), "when memory runs out"),
-        (lambda: time.sleep(60), "timeout: it took more than the 2 s"),
+        ("1 / 0", "ZeroDivisionError"),
+        ("sys.exit(0)", "SystemExit"),
+        ("os._exit(3)", "exited with code 3"),
+        ("os.kill(os.getpid(), 9)", "when memory runs out"),
+        ("time.sleep(60)", "it took more than the 2 s"),
     ],
 )
-def test_any_end_of_a_job_becomes_a_reason(work, reason):
-    failure = supervised(lambda: (os.write(1, b"last words"), work()), seconds=2)
-    assert reason in failure.reason
-    assert "last words" in failure.log
+def test_any_end_of_a_job_becomes_a_reason(code, reason, tmp_path):
+    work = partial(exec, f"import os, sys, time; os.write(1, b'last words'); {code}")
+    failure = supervised(work, tmp_path / "log", seconds=2)
+    assert reason in failure.note
+    assert (failure.status == "timeout") == ("sleep" in code)
+    assert "last words" in (tmp_path / "log").read_text()
 
 
 def test_limits_cover_what_a_job_starts(tmp_path):
-    greedy = "import time; x = bytes([1]) * 2**30; time.sleep(60)"
+    greedy = "import time; x = bytes([1]) * 2**31; time.sleep(60)"
     script = f"echo $$ > '{tmp_path}/pid'; exec python3 -c '{greedy}'"
-    own = psutil.Process().memory_info().rss // 2**20
-    failure = supervised(lambda: subprocess.run(["sh", "-c", script]), 50, own + 300)
-    assert "`memory_mb`" in failure.reason
+    failure = supervised(partial(subprocess.run, ["sh", "-c", script]), tmp_path / "log", 50, 1200)
+    assert "`memory_mb`" in failure.note
     time.sleep(0.5)
     pid = int((tmp_path / "pid").read_text())
     assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.parametrize("saves", [False, True])
+def test_a_failure_on_the_test_pairs_costs_no_other_score(saves, tmp_path):
+    picky = method_file(draws="problem.prior.sample(num_draws, rng) / (1 // (num_draws > 100))")
+    write(tmp_path, {"methods/picky.py": picky.replace("=True", f"=True, saves={saves}")})
+    result = run(tmp_path, TINY | {"methods": "picky", "metrics": "sbc,mmd", "num_test_pairs": 10})
+    assert list(scores(tmp_path).status) == ["failed", "ok"]
+    assert "test_pairs/draws failed. draws: ZeroDivisionError" in result.stderr
+    assert result.stderr.splitlines()[-1].startswith("sbibench: There are failures")
 
 
 def test_failures_are_rows_and_only_they_are_retried(tmp_path):
@@ -54,7 +66,7 @@ def test_failures_are_rows_and_only_they_are_retried(tmp_path):
         "methods/crashes.py": method_file(f"{broken} and ctypes.string_at(0)"),
         "methods/raises.py": method_file(f"assert not {broken}, '=out of luck'"),
     })  # fmt: skip
-    config = TINY | {"methods": "hangs,crashes,raises,prior", "timeout_seconds": 12}
+    config = TINY | {"methods": "hangs,crashes,raises,prior", "timeout_seconds": 6}
     result = run(tmp_path, config, "--cores", "2")
     assert result.returncode != 0
     assert "timed out 1 of 1" in result.stdout
@@ -72,7 +84,7 @@ def test_failures_are_rows_and_only_they_are_retried(tmp_path):
     assert set(scores(tmp_path).status) == {"ok"}
     assert before.items() < stamps(tmp_path).items()
     assert own_figure.exists()
-    assert not log.exists()
+    assert "Segmentation" not in log.read_text()
 
 
 def test_growth_damage_and_moving_lose_nothing(tmp_path):
@@ -94,8 +106,8 @@ def test_growth_damage_and_moving_lose_nothing(tmp_path):
     assert grown.train_seconds[0] == small.train_seconds[0]  # so it was not trained again
     assert grown.processor[0] == small.processor[0] == processor_name()
 
-    # Both fits are lost, so the network is trained anew, and must give the same draws.
-    for path in (moved / "results/grid").glob("arrays/[fs][ic][to]*/**/*.npz"):
+    # The fit is lost, so the network is trained anew, and must give the same draws.
+    for path in (moved / "results/grid").glob("arrays/two_moons/nle/**/*.npz"):
         path.write_bytes(path.read_bytes()[:300])
     (moved / "results/grid/scores.csv").write_text("task,method")
     assert run(moved, config).returncode == 0

@@ -17,6 +17,7 @@ def test_a_few_weighted_draws_of_a_wide_posterior_score_worse_than_many(rng):
     many = sb.score(1.3 * draws, reference, "c2st")["c2st"]
     assert many == pytest.approx(0.715, abs=0.02)
     assert sb.score(few, reference, "c2st")["c2st"] > many
+    assert sb.score(few.draws, reference, "c2st")["c2st"] > many  # as from a short file
     direct = c2st.score(few.draws, reference, weights=few.weights)
     assert (direct.value > many, direct.effective_draws) == (True, 25)
 
@@ -24,14 +25,14 @@ def test_a_few_weighted_draws_of_a_wide_posterior_score_worse_than_many(rng):
 @given(st.integers(1, 40), st.integers(20, 300), st.floats(0.5, 0.7))
 def test_the_allowance_starts_at_zero_and_grows_with_the_copies(dim, size, accuracy):
     draws = np.tile(np.arange(4.0 * size)[:, None], dim)
-    values = [with_allowance(accuracy, draws // copies) for copies in (1, 2, 4)]
+    values = [with_allowance(accuracy, draws // copies, size) for copies in (1, 2, 4)]
     assert accuracy == values[0] < values[1] < values[2] <= 1
 
 
 def test_the_copies_that_the_sampler_leaves_cost_next_to_nothing(rng):
     draws = rng.normal(size=(10_000, 34))
     draws[:200] = draws[-200:]
-    assert with_allowance(0.5, draws) < 0.501
+    assert with_allowance(0.5, draws, 10_000) < 0.501
 
 
 @pytest.mark.parametrize("metric", [mmd_jana, wasserstein])

@@ -49,7 +49,7 @@ def test_the_wheel_runs_the_readme_and_the_tutorial(tmp_path):
 
     printed = [shell(line, folder, environment) for line in commands("docs/tutorial.md")]
     first, second = (text for text in printed if "# Leaderboard" in text)
-    assert re.search(r"\| npe +\| +0\.[56]\d\d .*\n\| mine +\| +0\.[89]\d\d ", first)
+    assert re.search(r"\| npe +\| +\*\*0\.[56]\d\d\*\* .*\n\| mine +\| +0\.[89]\d\d ", first)
     assert re.search(r"\| mine +\| +\d.*\n\| theirs +\| +\d", second)
 
     readme = (WORKFLOW / "README.md").read_text()

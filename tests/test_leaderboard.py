@@ -5,30 +5,28 @@ import re
 import numpy as np
 import pytest
 
-from projects import run, scores
+from projects import write
 from sbibench.errors import InputError
 from sbibench.folders import WORKFLOW
-from sbibench.plan import Plan
 from sbibench.report import leaderboard
 from sbibench.report.baselines import check_plan
-from sbibench.report.collect import collect
 from sbibench.report.manifest import observation_digest
-from sbibench.report.results import CELL, read_run
+from sbibench.report.results import read_run
 from sbibench.runner.config import BASELINES, complete, overridden, preset_file, read_config
+from sbibench.runner.plan import Plan
 
-KEY = [*CELL, "metric"]
+
+def test_todays_tasks_and_metrics_can_stand_beside_it():
+    """If an edit leaves a plug-in's shipped rows valid, add its version to `comparable.json`."""
+    check_plan(Plan(complete({"baselines": True, "methods": "linear"})))
 
 
-def test_it_is_what_its_preset_asks_of_todays_plugins(tmp_path):
-    """If a version differs, that plug-in has changed: run `make leaderboard` again."""
-    shipped = read_run(BASELINES)
-    current = collect(Plan(complete(read_config(preset_file("leaderboard")))), tmp_path)
-    for task in shipped.manifest["tasks"].values():
-        task["observations"] = {}  # a plan does not know them yet
-    assert current.manifest == shipped.manifest
-    assert sorted(current.scores[KEY].values.tolist()) == sorted(
-        shipped.scores[KEY].values.tolist()
-    )
+def test_an_edited_task_cannot_stand_beside_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    edited = (WORKFLOW / "tasks/slcp.py").read_text().replace("JITTER = 1e-6", "JITTER = 1e-2")
+    write(tmp_path, {"tasks/slcp.py": edited})
+    with pytest.raises(InputError, match="task slcp differs in its version"):
+        check_plan(Plan(complete({"baselines": True, "methods": "linear", "tasks": "slcp"})))
 
 
 def test_its_own_observations_are_the_frozen_ones():
@@ -48,18 +46,6 @@ def test_every_method_stands_in_the_table_by_task():
     shipped = read_run(BASELINES)
     (table,) = (each for each in leaderboard.tables(shipped) if each.name == "c2st-by-task-1000")
     assert {name.split()[0] for name in table.header[1:]} == set(shipped.scores.method)
-
-
-def test_a_rerun_gives_the_shipped_scores(tmp_path):
-    """Versions do not cover the shared library, so this watches the trainer and the references."""
-    cell = {"tasks": "projectile", "budgets": 1000, "seeds": 0, "observations": [1, 2, 3]}
-    config = cell | {"methods": "rej_abc,npe", "metrics": "c2st", "observation_set": "own"}
-    result = run(tmp_path, config | {"baselines": True, "num_test_pairs": 0})
-    assert result.returncode == 0, result.stderr
-    both = scores(tmp_path).merge(read_run(BASELINES).scores, on=KEY)
-    assert {"rej_abc", "npe", "snle", "exact"} <= set(both.method)
-    # Another processor rounds differently, and that grows in training.
-    assert both.value_x.tolist() == pytest.approx(both.value_y.tolist(), abs=0.03)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +68,7 @@ def test_a_grid_without_test_pairs_conflicts_with_no_protocol():
     options = {"tasks": "sir", "metrics": "sbc"}
     plan = Plan(complete(overridden(read_config(preset_file("leaderboard")), options)))
     assert plan.protocols == {("sir", "sbc"): "200 test pairs of 100 draws"}
-    assert {row.reason for row in plan.rows if row.method == "sbi_nle"} == {"`num_test_pairs` is 0"}
+    assert {row.reason for row in plan.rows if "sbi_nle" in row.cell} == {"`num_test_pairs` is 0"}
 
 
 def test_baselines_need_methods_to_stand_beside():

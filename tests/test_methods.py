@@ -148,7 +148,7 @@ def test_the_problem_enforces_the_rules(rng):
 
 def answering(posterior, rng):
     problem = Problem(Counts(), Simulations.from_prior(Counts(), 1, rng), rng)
-    return Fitted(Counts(), problem, lambda *_: posterior, 0.0)
+    return Fitted(Counts(), problem, lambda *_: posterior)
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def test_copies_never_straddle_folds(metric, rng):
     reference, draws = rng.normal(size=(2, 4000, 3))
     # 200 distinct points give a standard error of 0.02; memorising them would give over 0.7.
     copied = draws[:200].repeat(20, 0)
-    expected = with_allowance(0.5, copied)
+    expected = with_allowance(0.5, copied, 4000)
     assert metric.score(copied, reference).value == pytest.approx(expected, abs=0.07)
     assert metric.score(reference, reference).value == pytest.approx(0.5)
 

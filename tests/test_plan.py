@@ -1,15 +1,17 @@
-import json
-import shlex
+import re
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from projects import write
-from sbibench import batches
 from sbibench.errors import InputError
-from sbibench.plan import Plan
 from sbibench.plugins import available
 from sbibench.plugins.scaffold import write_example
+from sbibench.runner import schedule
 from sbibench.runner.config import PRESETS, complete, overridden, read_config
+from sbibench.runner.jobs import Fit
+from sbibench.runner.plan import Plan
 
 METHOD = '''"""Mine."""
 from sbibench.method import method
@@ -26,7 +28,7 @@ def outputs(**config):
 
 
 def kinds(paths):
-    return {path.split("/")[1] for path in paths}
+    return {re.split("[-.]", Path(path).name)[0] for path in paths}
 
 
 @pytest.mark.parametrize("preset", sorted(PRESETS.glob("*.yaml")), ids=lambda path: path.stem)
@@ -76,15 +78,24 @@ def test_growing_a_grid_reuses_what_is_there():
     small = outputs(methods="npe", metrics="c2st", budgets=1000, tasks="slcp")
     assert small < outputs(methods="npe,nle", metrics="c2st,sbc", seeds="0,1", tasks="sir,slcp")
     assert kinds(outputs(metrics=list(available("metric"))) - outputs()) == {"score", "truths"}
+    assert kinds(outputs(observations="1,2,3", methods="npe") - outputs()) == {
+        "reference", "draws", "score"
+    }  # fmt: skip
+
+
+def test_only_what_a_metric_needs_is_planned():
+    assert "test_pairs" not in " ".join(outputs(metrics="c2st,mmd"))
+    assert not kinds(outputs(metrics="sbc")) & {"observations", "reference"}
+    assert not outputs(metrics="sbc", methods="snle")
 
 
 def test_amortized_methods_fit_once_and_share_their_simulations():
     plan = Plan(
         complete({"tasks": "slcp", "methods": "npe,snpe", "budgets": 500, "observations": "1,2,3"})
     )
-    fits = [job.spec for job in plan.jobs.values() if job.spec["kind"] == "fit"]
-    assert [spec["method"]["name"] for spec in fits] == ["npe"] + ["snpe"] * 3
-    assert len({spec["inputs"]["simulations"] for spec in fits}) == 1
+    fits = [job for job in plan.jobs.values() if isinstance(job, Fit)]
+    assert [fit.method.label for fit in fits] == ["npe"] + ["snpe"] * 3
+    assert len({fit.simulations for fit in fits}) == 1
 
 
 def test_only_a_change_of_code_or_settings_reruns_a_method(tmp_path, monkeypatch):
@@ -98,12 +109,12 @@ def test_only_a_change_of_code_or_settings_reruns_a_method(tmp_path, monkeypatch
     assert outputs(methods="mine,npe") == before
     helper.write_text("VALUE = 2")
     changed = outputs(methods="mine,npe") - before
-    assert kinds(changed) == {"fit", "score"}
+    assert kinds(changed) == {"fit", "draws", "score"}
     assert all("/mine/" in path for path in changed)
     first, second = (
         outputs(methods="v", variants={"v": {"method": "mine", "depth": k}}) for k in (1, 2)
     )
-    assert kinds(first - second) == {"fit", "score"}
+    assert kinds(first - second) == {"fit", "draws", "score"}
 
 
 def test_yaml_does_not_reinterpret_what_was_typed(tmp_path):
@@ -115,7 +126,7 @@ def test_yaml_does_not_reinterpret_what_was_typed(tmp_path):
         "seeds: [010, 8]\nobservation_files:\nmethods: v\nvariants: {v: {method: npe, width: 1e2}}"
     )
     assert config["seeds"] == [10, 8]
-    assert repr(Plan(config).methods[0].settings) == "{'width': 100}"
+    assert repr(Plan(config).choices["method"]["v"].settings) == "{'width': 100}"
     for text, message in [("seeds: 1:5", "Bad `seeds`"), ("seeds: 1\nseeds: 2", "given twice")]:
         with pytest.raises(InputError, match=message):
             read(text)
@@ -139,25 +150,19 @@ def test_a_plugins_own_files_count_as_its_code(tmp_path, monkeypatch):
     assert outputs(**grid) == before
     (tmp_path / "methods/mine/lib").symlink_to(tmp_path / "lib")
     assert outputs(**grid) != before
-    write(tmp_path, {"tasks/decay.py": "class Decay(StoredTask): ..."})
+    write(tmp_path, {"tasks/decay.py": "import h5py\nh5py.File('grid.h5')", "grid.h5": "a table"})
     before = outputs(**grid)
-    write(tmp_path, {"tasks/decay.npz": "another table"})
+    write(tmp_path, {"grid.h5": "another table"})
     assert not outputs(**grid) & before
 
 
-@pytest.mark.parametrize("max_single_fits", [0, 1000])
-def test_each_batch_finds_its_jobs(max_single_fits, monkeypatch):
-    monkeypatch.setattr(batches, "MAX_SINGLE_FITS", max_single_fits)
-    grid = {"methods": "prior,snle,npe", "seeds": "1,0", "observation_set": "sbibm"}
-    schedule = batches.Schedule(Plan(complete(grid | {"metrics": "sbc,mmd"})))
-    pooled = {len(batch.jobs) for batch in schedule.batches.values() if batch.rule == "fit_snle"}
-    assert pooled == ({1} if max_single_fits else {2})
-    for batch in schedule.batches.values():
-        order = json.loads(shlex.split(schedule.command(batch))[-1])
-        assert (
-            set(order["outputs"])
-            <= Plan(order["config"], set(map(tuple, order["cells"]))).jobs.keys()
-        )
+@pytest.mark.parametrize(("on_cluster", "sizes"), [(False, {1}), (True, {1, 2, 4, 6})])
+def test_short_jobs_are_batched_on_a_cluster(on_cluster, sizes):
+    plan = Plan(complete({"methods": "snle,npe", "metrics": "sbc,mmd", "observation_set": "sbibm"}))
+    workflow = SimpleNamespace(remote_exec=False, non_local_exec=on_cluster)
+    batch_of = schedule.Schedule(plan, workflow, list).batch_of
+    assert batch_of.keys() == plan.jobs.keys()
+    assert {len(batch.jobs) for batch in batch_of.values()} == sizes
 
 
 def test_grids_add_up_and_options_reach_them_all():
@@ -174,10 +179,7 @@ def test_grids_add_up_and_options_reach_them_all():
     ]
 
     def cells(**options):
-        return [
-            (row.method, row.budget, row.seed)
-            for row in Plan(complete(overridden(config, options))).rows
-        ]
+        return [row.cell[1:] for row in Plan(complete(overridden(config, options))).rows]
 
     assert cells() == [("npe", 100, 0), ("npe", 200, 0), ("nle", 100, 0), ("nle", 200, 0)]
     assert {cell[1:] for cell in cells(size="full")} == {(100, 0), (100, 1), (900, 0), (900, 1)}

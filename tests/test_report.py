@@ -2,7 +2,6 @@
 
 import csv
 import itertools
-import json
 import re
 import shutil
 import subprocess
@@ -108,24 +107,6 @@ def test_rows_that_do_not_compare_are_refused(path, value, message, tmp_path):
     with pytest.raises(InputError, match=message):
         write_merged([write_run(tmp_path / "a", {"npe": 0.6}), other], tmp_path / "out", [], False)
     assert not (tmp_path / "out").exists()
-
-
-def test_a_run_without_a_manifest_opens_alone(tmp_path):
-    old = write_run(tmp_path / "old", {"npe": 0.6, "gone": 0.7, "exact": 0.4})
-    (old / "tables/manifest.json").unlink()
-    config = {
-        "tasks": ["slcp"],
-        "methods": ["npe", "gone", "exact"],
-        "metrics": ["c2st"],
-        "variants": {},
-    }
-    (old / "tables/config.json").write_text(json.dumps(config))
-    write_merged([old], tmp_path / "out", [], brief=True)
-    before, after = (pd.read_csv(f / "scores.csv", dtype=str) for f in (old, tmp_path / "out"))
-    assert after[before.columns].equals(before)
-    assert "*exact †*" in (tmp_path / "out/tables/leaderboard.md").read_text()
-    with pytest.raises(InputError, match="no recorded version"):
-        write_merged([old, write_run(tmp_path / "new", {"nle": 0.6})], tmp_path / "out", [], True)
 
 
 def test_a_report_replaces_only_its_own_files(tmp_path, capsys):

@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from projects import enter
-from sbibench.jobs.__main__ import compute
-from sbibench.plan import Plan
+from projects import compute_here, enter
 from sbibench.report import render
 from sbibench.report.collect import collect
 from sbibench.report.figures import figures
-from sbibench.report.results import FIRST_COLUMNS, SCORE_COLUMNS, merged, read_run
+from sbibench.report.results import SCORE_COLUMNS, merged, read_run
 from sbibench.runner.config import complete
+from sbibench.runner.plan import Plan
 from sbibench.studies._shared import posteriors
 
 TASK = '''"""Without a likelihood."""
@@ -40,10 +39,10 @@ def results(tmp_path, monkeypatch):
     Path("b.csv").write_text("-1\n-1")
     config = {"tasks": "blind", "methods": "linear", "metrics": "sbc,distinct_share"}
     config |= {"budgets": 200, "num_draws": 100, "num_test_pairs": 20, "observations": 1}
+    config["out"] = str(tmp_path)
     plan = Plan(complete(config | {"observation_files": {"blind": ["a.csv", "b.csv"]}}))
-    for output, job in plan.jobs.items():
-        compute(job.spec | {"output": output})
-    return collect(plan, tmp_path)
+    compute_here(plan)
+    return collect(plan)
 
 
 def reread(results, folder, scores):
@@ -65,14 +64,12 @@ def test_each_file_gets_a_figure_with_the_parameters_names(results):
     assert list(of_a_study) == ["p", "p-file_a", "p-file_b"]
 
 
-def test_arrays_are_found_whatever_the_rounding_the_release_or_the_other_runs(results, tmp_path):
+def test_arrays_are_found_whatever_the_rounding_or_the_other_runs(results, tmp_path):
     scores = results.scores[SCORE_COLUMNS]
     same = reread(results, tmp_path, scores)
     pd.testing.assert_frame_equal(same.scores[SCORE_COLUMNS], scores, check_dtype=False, rtol=0)
     other = reread(results, tmp_path / "other", scores[scores.metric != "sbc"])
-    earlier = reread(results, tmp_path, scores[FIRST_COLUMNS])
-    assert earlier.scores.file.tolist() == scores.file.tolist()
     rounded = reread(results, tmp_path, scores.assign(value=scores.value + 1e-9))
-    for each in (earlier, rounded, merged([same, other])):
+    for each in (rounded, merged([same, other])):
         assert "curves" in each.details(next(each.rows(metric="sbc")))
     assert "calibration/blind-sbc" in dict(figures(rounded))

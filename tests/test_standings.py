@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 from fake_runs import write_run
 from sbibench.arrays import stream
-from sbibench.plan import Plan
 from sbibench.report import baselines, leaderboard, legend, mean_ranks
 from sbibench.report.collect import collect
 from sbibench.report.results import CELL, Results, read_run
 from sbibench.runner.config import BASELINES, complete
+from sbibench.runner.plan import Plan
 
 TRAITS = {"prior": {"control": True}, "snpe": {"amortized": False}}
 
@@ -226,6 +226,6 @@ def test_a_crash_where_a_metric_would_not_apply_leaves_the_shipped_ranks():
 @pytest.mark.parametrize(("num_pairs", "apart"), [(20, ["snpe"]), (200, [])])
 def test_a_run_records_which_methods_had_their_own_test_pairs(num_pairs, apart, tmp_path):
     config = {"tasks": "slcp", "methods": "npe,snpe", "metrics": "elpd,c2st", "budgets": 100}
-    plan = Plan(complete(config | {"num_sequential_test_pairs": num_pairs}))
-    scores = collect(plan, tmp_path).scores
+    plan = Plan(complete(config | {"num_sequential_test_pairs": num_pairs, "out": str(tmp_path)}))
+    scores = collect(plan).scores
     assert scores.method[scores.own_test_pairs].tolist() == apart

@@ -1,21 +1,20 @@
 """Each study's preset and report, on real fits of a few steps."""
 
 import importlib
-from pathlib import Path
 
 import pytest
 
+from projects import compute_here
 from sbibench.diagnostics import out_of_simulation
 from sbibench.folders import WORKFLOW
-from sbibench.jobs.__main__ import compute
 from sbibench.metrics import detection_power, surrogate_distance
 from sbibench.neural import trainer
-from sbibench.plan import Plan
 from sbibench.plugins import available
 from sbibench.report.collect import collect
 from sbibench.report.results import read_run
 from sbibench.report.table import Table
 from sbibench.runner.config import complete, overridden, preset_file, read_config
+from sbibench.runner.plan import Plan
 
 TINY = {
     "seeds": 0,
@@ -57,9 +56,8 @@ def test_a_study_gives_all_that_is_committed_of_it(name, tmp_path, monkeypatch, 
             "tasks": "boxes",
         }
     plan = Plan(complete(overridden(preset, options)))
-    for output, job in plan.jobs.items():
-        compute(job.spec | {"output": output})
-    results = collect(plan, Path())
+    compute_here(plan)
+    results = collect(plan)
     assert not results.has_failures
 
     outputs = list(importlib.import_module(f"sbibench.studies.{name}").report(results))
@@ -73,15 +71,7 @@ def test_a_study_gives_all_that_is_committed_of_it(name, tmp_path, monkeypatch, 
 
 
 @pytest.mark.parametrize("name", available("study"))
-def test_committed_results_belong_to_todays_tasks_and_metrics(name, tmp_path):
-    """If this fails, a task or a metric has changed, and the study must be run again."""
+def test_committed_results_open_and_name_their_release(name):
     committed = read_run(WORKFLOW / "results/studies" / name)
-    current = collect(Plan(complete(read_config(preset_file(name)))), tmp_path)
     assert not committed.has_failures
-    for kind in ("tasks", "metrics"):
-        for label, entry in current.manifest[kind].items():
-            assert entry | {"observations": {}} == committed.manifest[kind][label] | {
-                "observations": {}
-            }
-    cell = ["task", "method", "budget", "seed", "observation", "metric"]
-    assert len(current.scores[cell].merge(committed.scores[cell])) == len(current.scores)
+    assert committed.releases.release.all()

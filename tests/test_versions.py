@@ -54,9 +54,10 @@ def install(name, python, tmp_path, *options):
 
 
 def exercise(python, tmp_path):
-    tests = CHECKOUT / "tests/everyday_use.py"
+    digests = "tests/test_code_versions.py::test_a_digest_is_the_same_under_every_python"
+    tests = CHECKOUT / "tests/everyday_use.py", CHECKOUT / digests
     options = "--noconftest", "--basetemp", tmp_path / "work"
-    run(python, "-m", "pytest", tests, *options, folder=tmp_path)
+    run(python, "-m", "pytest", *tests, *options, folder=tmp_path)
 
 
 @pytest.mark.slow

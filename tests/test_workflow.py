@@ -1,6 +1,7 @@
 """Runs Snakemake for real, on tiny grids."""
 
 import fcntl
+import json
 import shutil
 import subprocess
 import sys
@@ -10,16 +11,11 @@ import pandas as pd
 import pytest
 
 import sbibench.api as sb
-from projects import TINY, run, scores, stamps
-from sbibench.errors import InferenceError
+from projects import TINY, method_file, run, scores, stamps, write
 from sbibench.folders import WORKFLOW
-from sbibench.jobs import log_file
-from sbibench.jobs.__main__ import main as run_batch
-from sbibench.plan import Plan
 from sbibench.plugins.scaffold import write_example
 from sbibench.report.figures import figures
 from sbibench.report.results import read_run
-from sbibench.runner.config import complete
 
 CONFIG = {
     "tasks": "two_moons",
@@ -37,6 +33,8 @@ def test_from_simulators_to_a_leaderboard(tmp_path):
     result = run(folder, CONFIG, "--cores", "2")
     assert result.returncode == 0, result.stderr
     assert "| npe" in result.stdout
+    assert "Building DAG" not in result.stderr
+    assert len(result.stdout.splitlines()) < 50
     assert {path.name for path in folder.iterdir()} == {"grid.yaml", "results"}
     table = scores(folder)
     assert ",".join(table).startswith(
@@ -58,6 +56,8 @@ def test_from_simulators_to_a_leaderboard(tmp_path):
         ["snle", 100],
         ["exact", 0],
     ]
+
+    assert (runs.train_cpu_seconds[:3] > 0.1).all()
 
     results = read_run(folder / "results/grid")
     drawn = dict(figures(results))
@@ -129,25 +129,55 @@ def test_a_users_folder_is_not_overwritten(tmp_path):
     assert (tmp_path / "runs.csv").read_text() == "mine"
 
 
-def test_data_edited_during_a_run_is_not_stored_as_the_old(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "x.csv").write_text("0.1,0.2")
-    plan = Plan(complete({"tasks": "two_moons", "observation_files": {"two_moons": "x.csv"}}))
-    (tmp_path / "x.csv").write_text("-0.3,0.4")
-    output = next(path for path in plan.jobs if "/file_x" in path)
-    run_batch(
-        {
-            "config": plan.config,
-            "cells": [plan.jobs[output].cell],
-            "outputs": [output],
-            "mark": "tried",
-        },
-        [],
-    )
-    assert "changed after the run had started" in log_file(output).read_text()
-    with pytest.raises(InferenceError, match="changed after"):
-        run_batch({"config": plan.config, "output": plan.report}, [])
-    assert not (tmp_path / "arrays").exists()
+@pytest.mark.parametrize("edited", ["x.csv", "methods/mine.py"])
+def test_what_is_edited_during_a_run_is_not_reported_as_the_old(edited, tmp_path):
+    edit = {"x.csv": "-0.3,0.4", "methods/mine.py": method_file("problem.budget")}[edited]
+    files = {"x.csv": "0.1,0.2", "next": edit}
+    write(tmp_path, files | {"methods/mine.py": method_file(f"os.rename('next', {edited!r})")})
+    config = TINY | {
+        "methods": "mine",
+        "observations": [],
+        "observation_files": {"two_moons": "x.csv"},
+    }
+    assert run(tmp_path, config).returncode == 1
+    assert "changed during the run" in scores(tmp_path).note.item()
+    assert len(list(tmp_path.rglob("fit.*.npz"))) == (edited == "x.csv")
+
+
+def test_snakemake_shows_and_keeps_real_files(tmp_path):
+    def snakemake(*flags):
+        command = [sys.executable, "-m", "snakemake", "--snakefile", WORKFLOW / "Snakefile"]
+        command += [*flags, "--cores", "2", "--configfile", "grid.yaml"]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def contents():
+        files = (
+            path for path in out.rglob("*") if path.is_file() and ".snakemake" not in path.parts
+        )
+        return {path: path.read_bytes() for path in files}
+
+    out = tmp_path / "results/grid"
+    write(tmp_path, {"grid.yaml": json.dumps(TINY | {"methods": "linear,rej_abc"})})
+    graph = snakemake("--dag")
+    assert all(name in graph for name in ("task: two_moons", "fit_linear", "draw", "metric: mmd"))
+    listed = [line.split("\t")[0] for line in snakemake("--summary").splitlines()]
+    (fit,) = (name for name in listed if "two_moons/linear/budget100/seed0/fit." in name)
+    snakemake(fit)
+    assert {path.name.split(".")[0] for path in stamps(tmp_path)} == {
+        "fit",
+        "simulations-budget100-seed0",
+    }
+    assert not (out / "scores.csv").exists()
+    snakemake()
+    assert all((out / name).is_file() for name in listed[1:] if name)
+
+    (out / fit).write_bytes(b"damaged")
+    before = contents()
+    assert "fit_linear" in snakemake("--dry-run", "--forceall")
+    snakemake("--touch", "--forcerun", "score")
+    assert contents() == before
 
 
 @pytest.mark.parametrize(

@@ -13,14 +13,14 @@ from sbibench.diagnostics import frequentist, predictive
 from sbibench.diagnostics.out_of_simulation import MAX_DATA_SETS, OutOfSimulationTest
 from sbibench.diagnostics.ranks import rank_test, with_truth
 from sbibench.errors import InputError, NotApplicable
-from sbibench.harness import Fitted, evidence_of, fit_method
-from sbibench.method import Posterior, Simulations, drop_failed
+from sbibench.harness import Fitted, Recipe, evidence_of
+from sbibench.harness.saved_fits import load_fit, save_fit
+from sbibench.method import Posterior, drop_failed
 from sbibench.metric import Score
 from sbibench.plugins import find, load_task
 from sbibench.plugins.scoring import score_draws
 from sbibench.reference import certified_reference
 from sbibench.samples import checked_draws, equally_weighted
-from sbibench.saved_fits import load_fit, recipe_of, save_fit
 from sbibench.task import Data, Solution, Task
 
 if TYPE_CHECKING:
@@ -73,18 +73,14 @@ def fit(
     """Trains a method on `budget` simulations. A sequential one needs `x_o`."""
     plugin = find("method", method)
     settings = plugin.typed(settings)
-    observation = None if x_o is None else _observation(task, x_o)
-    simulations = Simulations.from_prior(task, _count(budget), stream("simulations", seed))
-    coordinates = "fit", plugin.name, seed
-    fitted = fit_method(
-        plugin.name, task, simulations, stream(*coordinates), observation, **settings
-    )
-    fitted.recipe = recipe_of(plugin.name, settings, coordinates, simulations, observation)
-    return fitted
+    observation = None if x_o is None else _observation(task, x_o).tolist()
+    streams = ["fit", plugin.name, seed], ["simulations", seed]
+    recipe = Recipe(plugin.name, settings, _count(budget), *streams, observation)
+    return recipe.train(task, recipe.simulate(task))
 
 
 def save(fitted: Fitted, path: str | Path) -> None:
-    """Writes the trained weights and the simulations to an `.npz` file."""
+    """Writes what the method has learned, and its simulations, to an `.npz` file."""
     save_fit(Path(path), fitted)
 
 

@@ -1,15 +1,17 @@
 """The interface of a method: it turns a budget of simulations into a posterior."""
 
-import time
+import math
 from collections.abc import Callable
 from copy import copy, deepcopy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from sbibench.arrays import Array, Rng, succeeded
+from sbibench.arrays import Array, Rng, stream, succeeded
 from sbibench.errors import InferenceError, InputError
+from sbibench.progress import Clock
 
 if TYPE_CHECKING:  # a task imports torch, which the report does without
     from sbibench.task import Task
@@ -56,18 +58,43 @@ class JointModel:
         return self.infer(x_o, num_draws, rng)
 
 
+class FromState:
+    """An `Infer` for a method whose objects cannot be saved, such as another library's.
+
+    Only `rebuild` and the arrays are saved. The first draw calls `rebuild(**state)`.
+    """
+
+    def __init__(self, rebuild: Callable[..., Infer], **state: Any) -> None:
+        self.rebuild, self.state = rebuild, state
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"rebuild": self.rebuild, "state": self.state}
+
+    @cached_property
+    def infer(self) -> Infer:
+        from sbibench.devices import seeded_globals  # here, since it imports torch
+
+        with seeded_globals(stream("rebuild")):  # or the first draws would differ from later ones
+            return self.rebuild(**self.state)
+
+    def __call__(self, x_o: Array, num_draws: int, rng: Rng) -> Posterior:
+        return self.infer(x_o, num_draws, rng)
+
+
 def method(
     *,
     amortized: bool,
     uses_likelihood: bool = False,
     control: bool = False,
     any_set_size: bool = False,
+    saves: bool = False,
 ) -> Callable[[Fit], Fit]:
     """Marks `fit(problem, *, settings…)` in `methods/NAME.py`.
 
     An amortized method is fitted once for all data sets; any other, once per `problem.x_o`.
     A control has no budget and may read `problem.task`. Only with `any_set_size` is a method
-    asked about a set that has fewer points than its simulations. The arguments must be literals:
+    asked about a set that has fewer points than its simulations. A method `saves` if what `fit`
+    returns holds all that it has learned, so that it can be stored. The arguments must be literals:
     the workflow reads them from the source, so that planning a run imports no method.
     """
     return lambda fit: fit
@@ -80,11 +107,35 @@ class Simulations:
     theta: Array
     x: Array
     seconds: float = 0.0
+    cpu_seconds: float = math.nan
 
     @classmethod
     def from_prior(cls, task: "Task", budget: int, rng: Rng) -> "Simulations":
-        start = time.perf_counter()
-        return cls(*task.simulate_from_prior(budget, rng), time.perf_counter() - start)
+        with Clock() as clock:
+            pairs = task.simulate_from_prior(budget, rng)
+        return cls(*pairs, clock.seconds, clock.cpu_seconds)
+
+
+class Training(NamedTuple):
+    """How a training ended, in a fit that sbibench 0.6.0 has saved."""
+
+    weights: Array
+    numpy_state: dict[str, Any]
+    torch_state: Array
+
+
+class OtherNetwork(Exception):
+    """The trainings of a saved fit are not those of the method as it is now."""
+
+
+_SPENT = [
+    "budget",
+    "num_simulations",
+    "num_likelihood_evaluations",
+    "_num_shared",
+    "rng",
+    "_simulator_rng",
+]
 
 
 class Problem:
@@ -102,16 +153,16 @@ class Problem:
         any_set_size: bool = False,
         device: str = "cpu",
     ) -> None:
-        self.any_set_size, self.may_train = any_set_size, True
+        self.any_set_size = any_set_size
         self.device = device  # as torch names it
-        self.trained: dict[str, Array] = {}  # the trainer's results, which a refit reuses
+        self.recalled: list[Training] | None = None  # these stand in for the next trainings
         self.prior, self.data = deepcopy(task.prior), deepcopy(task.data)  # the method's to edit
         self.has_measure = not task.no_learned_evidence  # in which a likelihood can be learned
         self.budget = len(shared.theta)
         self.rng, self._simulator_rng = rng.spawn(2)
         self.num_simulations = self.num_likelihood_evaluations = 0
-        self.simulator_seconds = 0.0  # spent in `simulate`, so during the fit
-        self._task, self._shared, self._x_o, self._num_shared = task, shared, copy(x_o), 0
+        self.simulator_clock = Clock()  # spent in `simulate`, so during the fit
+        self._task, self.shared, self._x_o, self._num_shared = task, shared, copy(x_o), 0
         self.uses_likelihood, self._control = uses_likelihood, control
         if x_o is not None:
             self.check_size(x_o)
@@ -137,16 +188,27 @@ class Problem:
         return copy(self._task)
 
     @property
-    def shared_seconds(self) -> float:
-        """The cost of the shared simulations that the method has taken."""
-        return self._shared.seconds * self._num_shared / max(self.budget, 1)
+    def spent(self) -> dict[str, Any]:
+        """All that a fit changes here."""
+        return {name: value for name, value in vars(self).items() if name in _SPENT}
+
+    @spent.setter
+    def spent(self, values: dict[str, Any]) -> None:
+        vars(self).update({name: values[name] for name in _SPENT})
+
+    @property
+    def simulation_clock(self) -> Clock:
+        """With the cost of the shared simulations that the method has taken."""
+        share, own = self._num_shared / max(self.budget, 1), self.simulator_clock
+        shared = Clock(self.shared.seconds * share, self.shared.cpu_seconds * share)
+        return own + shared if share else own
 
     def simulate_from_prior(self, num_simulations: int) -> tuple[Array, Array]:
         """θ (n, dim_theta) and x (n, dim_x), the same for every method. A failed x is NaN."""
         self._spend(num_simulations)
         rows = slice(self._num_shared, self._num_shared + num_simulations)
         self._num_shared = rows.stop
-        return self._shared.theta[rows].copy(), self._shared.x[rows].copy()
+        return self.shared.theta[rows].copy(), self.shared.x[rows].copy()
 
     def simulate(self, theta: Array) -> Array:
         """(n, dim_theta) → (n, dim_x). A failed simulation is NaN, and counts."""
@@ -157,10 +219,8 @@ class Problem:
                 f"these have the shape {theta.shape}."
             )
         self._spend(len(theta))
-        start = time.perf_counter()
-        x = self._task.checked_simulate(theta, self._simulator_rng)
-        self.simulator_seconds += time.perf_counter() - start
-        return x
+        with self.simulator_clock:
+            return self._task.checked_simulate(theta, self._simulator_rng)
 
     def log_likelihood(self, theta: Array, x: Array) -> Array:
         """The true likelihood: (n, dim_theta) and (n or 1, dim_x) → (n,)."""

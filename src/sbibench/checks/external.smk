@@ -4,8 +4,8 @@ import shlex
 import sys
 from types import SimpleNamespace
 
-from sbibench import launch
 from sbibench.checks import RESULTS
+from sbibench.cli import launch
 from sbibench.plugins import find
 
 plugin = find("method", config["method"])
@@ -15,7 +15,7 @@ harness = shlex.join([sys.executable, "-P", "-m", "sbibench.checks.method", plug
 def external_method(**declared):
     code = str(plugin.path.with_suffix(""))
     params = {"harness": lambda wildcards: harness, "code": lambda wildcards: code}
-    return SimpleNamespace(input=[], output=RESULTS, params=params, resources={}, group=None)
+    return SimpleNamespace(input=[], output=RESULTS, log="check.log", params=params, resources={})
 
 
 rule check:

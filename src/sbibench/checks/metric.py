@@ -10,9 +10,9 @@ from sbibench.checks import Violation, run_checks
 from sbibench.checks.trial import SD, Trial
 from sbibench.errors import NotApplicable
 from sbibench.harness import Fitted, stacked
-from sbibench.jobs import TRUTHS
 from sbibench.method import JointModel, Posterior, Problem, Simulations
-from sbibench.plugins import choose, find
+from sbibench.plugins import find
+from sbibench.plugins.inputs import OF_TEST_PAIRS, TRUTHS, sources_of
 
 NUM_DRAWS, NUM_PAIRS, NUM_TEST_DRAWS = 1000, 100, 50
 
@@ -21,8 +21,8 @@ def check_metric(name: str) -> dict[str, str]:
     plugin = find("metric", name)
 
     def value(shift: float) -> float:
+        needs = sources_of(plugin)
         inputs = _inputs(shift, plugin.declared.get("over_test_pairs", False))
-        needs = [choose("input", need, inputs) for need in plugin.input_names]
         return plugin.load()(**{need: inputs[need] for need in needs}).value
 
     exact = cache(lambda: value(0))
@@ -66,7 +66,6 @@ def _inputs(shift: float, over_test_pairs: bool) -> dict[str, Any]:
             JointModel(
                 partial(infer, by), task.simulate, task.pointwise_log_likelihood, np.asarray
             ),
-            0.0,
         )
         for by in (shift, 0)
     )
@@ -83,7 +82,7 @@ def _inputs(shift: float, over_test_pairs: bool) -> dict[str, Any]:
             stacked(answers).values
             | given
             | objects
-            | dict.fromkeys(TRUTHS, evidences)
+            | {name: evidences for name, source in OF_TEST_PAIRS.items() if source in TRUTHS}
             | {"rival_fit": exact}
         )
     truth = task.closed_form(task.x_o, NUM_DRAWS, rng)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sbibench import plugins
 from sbibench.errors import BenchmarkError, InputError
-from sbibench.folders import PACKAGE, PLUGIN_FOLDERS, PROJECT_VARIABLE, WORKFLOW, project_folder
+from sbibench.folders import PACKAGE, PLUGIN_FOLDERS, PROJECT_VARIABLE, project_folder
 
 RUN_OPTIONS = {
     "tasks": "a,b",
@@ -52,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
 
     run = commands.add_parser(
         "run",
-        help="run a grid and print its leaderboard",
+        help="run a grid, and print the top of its leaderboard",
         epilog="Arguments after -- go to Snakemake.",
     )
     source = run.add_mutually_exclusive_group()
@@ -63,6 +63,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--x-o", metavar="FILE", nargs="+", help="your own observations")
     run.add_argument("--cores", metavar="N", help="jobs at a time (default: all)")
     run.add_argument("--profile", metavar="slurm|DIR", help="a Snakemake profile, for a cluster")
+    run.add_argument("--verbose", action="store_true", help="show Snakemake's output too")
     run.set_defaults(action=_run)
 
     listing = commands.add_parser("list", help="list the tasks, methods, metrics and studies")
@@ -109,9 +110,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    from sbibench.io.storage import atomically
+    from sbibench.cli.run import run
     from sbibench.runner.config import complete, grids, overridden, preset_file, read_run_config
-    from sbibench.source import digest
 
     source = arguments.config or (arguments.preset and preset_file(arguments.preset))
     options = {key: value for key in RUN_OPTIONS if (value := getattr(arguments, key)) is not None}
@@ -122,27 +122,9 @@ def _run(arguments: argparse.Namespace) -> int:
         parts = grids(complete(overridden(given, {"observations": 1})))  # which may be empty
         tasks = sorted({task for grid in parts for task in grid["tasks"]})
         given["observation_files"] = dict.fromkeys(tasks, arguments.x_o)
-    config = complete(given)
-    # In the output folder, where a cluster's nodes can read it. Snakemake's log lands there too.
-    file = Path(config["out"], ".snakemake", f"config.{digest(config)}.json")
-    with atomically(file) as partial:
-        partial.write_text(json.dumps(config))
-    flags = ["--configfile", str(file), "--directory", config["out"]]
-    flags += ["--workflow-profile", str(WORKFLOW / "profiles/default")]
-    if arguments.cores or not arguments.profile:
-        flags += ["--cores", arguments.cores or "all"]
-    if arguments.profile:
-        shipped = WORKFLOW / "profiles" / arguments.profile
-        flags += [
-            "--profile",
-            str(shipped if shipped.is_dir() else Path(arguments.profile).resolve()),
-        ]
-    return subprocess.call(_snakemake(WORKFLOW / "Snakefile", *flags, *arguments.snakemake))
-
-
-def _snakemake(snakefile: Path, *flags: str) -> list[str]:
-    os.environ[PROJECT_VARIABLE] = str(project_folder())
-    return [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(snakefile), *flags]
+    return run(
+        complete(given), arguments.cores, arguments.profile, arguments.verbose, arguments.snakemake
+    )
 
 
 def _list(arguments: argparse.Namespace) -> None:
@@ -239,9 +221,15 @@ def _check_external(name: str) -> dict[str, str]:
 
     with tempfile.TemporaryDirectory() as folder:
         flags = ["--directory", folder, "--config", f"method={name}", "--cores", "1"]
-        subprocess.call(
-            _snakemake(PACKAGE / "checks/external.smk", *flags, "--quiet", "rules", "progress")
-        )
+        flags += [
+            "--snakefile",
+            str(PACKAGE / "checks/external.smk"),
+            "--quiet",
+            "rules",
+            "progress",
+        ]
+        os.environ[PROJECT_VARIABLE] = str(project_folder())
+        subprocess.call([sys.executable, "-P", "-m", "snakemake", *flags])
         if not Path(folder, RESULTS).exists():
             raise InputError(
                 f"The rule of {name} failed, or its `shell:` lacks `{{params.harness}}`."

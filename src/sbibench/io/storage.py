@@ -4,8 +4,9 @@ import json
 import uuid
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -14,7 +15,14 @@ import numpy as np
 
 from sbibench.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+
+class Status(StrEnum):
+    OK = "ok"
+    NOT_APPLICABLE = "not_applicable"
+    FAILED = "failed"
+    TIMEOUT = "timeout"
 
 
 class DamagedError(InputError):
@@ -27,6 +35,26 @@ class Record:
 
     arrays: dict[str, Any] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
+    format: int = FORMAT_VERSION
+
+    @classmethod
+    def without_result(cls, status: Status, note: str) -> "Record":
+        return cls(facts={"status": status, "note": note})
+
+    @property
+    def status(self) -> Status:
+        return Status(self.facts.get("status", Status.OK))
+
+    @property
+    def note(self) -> str:
+        return self.facts.get("note", "")
+
+    def include(self, other: "Record") -> None:
+        self.arrays |= other.arrays
+        self.facts |= other.facts
+
+    def without_parts(self) -> dict[str, Any]:
+        return {name: values for name, values in self.arrays.items() if "/" not in name}
 
     def part(self, prefix: str) -> dict[str, Any]:
         """The arrays named `prefix/NAME`, by NAME."""
@@ -58,12 +86,10 @@ def save(path: Path, record: Record) -> None:
         np.savez(file, format=FORMAT_VERSION, facts=facts, **record.arrays)
 
 
-def load(path: Path, facts_only: bool = False, part: str = "") -> Record:
-    """With `part`, only the arrays of that part."""
+def load(path: Path, facts_only: bool = False) -> Record:
     try:
         with np.load(path) as file:
-            prefix = f"{part}/" if part else ""
-            names = [] if facts_only else [name for name in file.files if name.startswith(prefix)]
+            names = [] if facts_only else file.files
             arrays = {name: file[name][()] for name in dict.fromkeys(["format", "facts", *names])}
         version, facts = arrays.pop("format"), json.loads(arrays.pop("facts"))
     except (
@@ -77,7 +103,13 @@ def load(path: Path, facts_only: bool = False, part: str = "") -> Record:
         raise DamagedError(f"{path} is damaged ({error}).") from error
     if version > FORMAT_VERSION:
         raise InputError(f"{path} has format {version}, which needs a newer sbibench.")
-    return Record(arrays, facts)
+    return Record(arrays, facts, int(version))
+
+
+def stored(path: Path) -> Record | None:
+    with suppress(FileNotFoundError, IsADirectoryError, DamagedError):
+        return load(path)
+    return None
 
 
 def load_or_discard(path: Path, facts_only: bool = False) -> Record:

@@ -1,6 +1,5 @@
 """The trainer: AdamW with warm-up and cosine decay, averaged weights and early stopping."""
 
-import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,12 +10,11 @@ from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from torch.optim.adamw import adamw
 
-from sbibench.arrays import Rng, array_digest
+from sbibench.arrays import Rng
 from sbibench.devices import seeded_torch
-from sbibench.errors import InferenceError, InputError
-from sbibench.method import Problem
+from sbibench.errors import InferenceError
+from sbibench.method import OtherNetwork, Problem
 from sbibench.progress import progress
-from sbibench.source import digest
 
 STEPS, BATCH_SIZE = 1500, 128  # at 1,000 rows
 LEARNING_RATE = 1e-2
@@ -46,22 +44,15 @@ def train(
 
     `penalty(share_done, *batch)` is a scalar that is added in training and not in validation.
     Steps and batches grow with the data, weight decay shrinks, and `effort` multiplies the steps.
-    The network trains on `problem.device`, and returns to the CPU in `eval` mode. A training that
-    `problem.trained` already holds is not repeated. Without a `sound_start`, the first weights are
-    known to be biased, and get no benefit of the doubt.
+    The network trains on `problem.device`, and returns to the CPU in `eval` mode. Without a
+    `sound_start`, the first weights are known to be biased, and get no benefit of the doubt.
 
     A penalty that upsets the loss gives the share of the steps at which it starts, `upset_at`.
     No weights from before it are kept, and training runs to the end, where the loss recovers.
     """
-    start = [array_digest(part.numpy()) for part in (*network.state_dict().values(), *data)]
-    key, known = digest([problem.rng.bit_generator.state, start]), problem.trained
     network.to(problem.device)
     optimiser = _Optimiser(network, weight_decay=min(0.3, 200 / len(data[0])))
-    if key not in known:
-        if not problem.may_train:
-            raise InputError(
-                "The saved weights belong to another task, version of the method or processor."
-            )
+    if problem.recalled is None:
         network.train()
         data = [column.to(problem.device) for column in data]
         simple, best = _descend(optimiser, loss, data, problem.rng, effort, penalty, upset_at)
@@ -70,14 +61,19 @@ def train(
         by_luck = (
             sound_start and upset_at is None and gain.mean() < gain.std() / math.sqrt(len(gain))
         )
-        known[key] = (simple if by_luck else best).weights.numpy(force=True)
-        known[f"{key} numpy"] = np.array(json.dumps(problem.rng.bit_generator.state))
-        known[f"{key} torch"] = torch.get_rng_state().numpy()
-    # With the generators' states, so that what follows is the same if the training was skipped.
-    optimiser.weights.copy_(torch.as_tensor(known[key]))
-    problem.rng.bit_generator.state = json.loads(str(known[f"{key} numpy"]))
-    torch.set_rng_state(torch.as_tensor(known[f"{key} torch"]))
+        optimiser.weights.copy_((simple if by_luck else best).weights)
+    else:
+        _recall(problem, optimiser.weights)
     network.cpu().eval()
+
+
+def _recall(problem: Problem, weights: Tensor) -> None:
+    if not problem.recalled or problem.recalled[0].weights.shape != weights.shape:
+        raise OtherNetwork
+    training = problem.recalled.pop(0)
+    weights.copy_(torch.as_tensor(training.weights))
+    problem.rng.bit_generator.state = training.numpy_state
+    torch.set_rng_state(torch.as_tensor(training.torch_state))
 
 
 def _descend(

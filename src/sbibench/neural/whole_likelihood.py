@@ -1,7 +1,6 @@
 """A likelihood network with the two factors that it leaves out."""
 
 from dataclasses import replace
-from functools import cache, partial
 
 from sbibench.arrays import Array, Rng
 from sbibench.data.singular_data import why_singular
@@ -25,7 +24,7 @@ class WholeLikelihood:
     ) -> None:
         self.signal, self.log_success = signal, fit_log_success(problem, theta, x)
         theta, x = drop_failed(theta, x)
-        self._why_singular = cache(partial(why_singular, problem.data, theta, x))
+        self._why_singular = why_singular(problem.data, theta, x)
         self.fixed_theta, self.noise = theta[:1], None  # so that no noise can depend on θ
         if signal.noise.any():
             theta = self.fixed_theta.repeat(len(x), axis=0)
@@ -41,7 +40,7 @@ class WholeLikelihood:
     def why_no_evidence(self, x_o: Array) -> str:
         """The reason if `given(x_o)` cannot be compared with the true likelihood, or ""."""
         of_noise = self.noise.why_no_evidence(x_o) if self.noise else ""
-        return self._why_singular() or self.signal.why_no_evidence(x_o) or of_noise
+        return self._why_singular or self.signal.why_no_evidence(x_o) or of_noise
 
     def added_to(self, posterior: Posterior, x_o: Array) -> Posterior:
         """A posterior network's answer, with this likelihood for its evidence."""

@@ -1,26 +1,28 @@
 """Finds tasks, methods and metrics by file name, and loads one only when it is needed."""
 
 import ast
-import difflib
 import importlib
 import inspect
 import re
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from sbibench.errors import InputError
-from sbibench.folders import PLUGIN_FOLDERS, plugin_folders
+from sbibench.errors import InputError, choose
+from sbibench.folders import PLUGIN_FOLDERS, plugin_folders, project_folder
 from sbibench.plugins.settings import typed
-from sbibench.source import parse
+from sbibench.plugins.versions import Version, parse, version
 
 if TYPE_CHECKING:
     from sbibench.task import Task
 
 REQUIRED_ARGUMENTS = {"method": "amortized", "metric": "ideal"}
 EXTERNAL_ARGUMENTS = ["amortized", "density", "settings"]
+_RUNS_ON = {"task": [], "method": ["sbibench.harness"], "metric": ["sbibench.reference"]}
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,18 @@ class Plugin:
     @property
     def module(self) -> str:
         return f"sbibench.{PLUGIN_FOLDERS[self.kind]}.{self.name}"
+
+    @property
+    def version(self) -> Version:
+        """With the library code that its results pass through."""
+        contract = ["sbibench.plugins.external"] if self.external else []
+        return version(self.module, *_RUNS_ON[self.kind], *contract)
+
+    def imported(self) -> ModuleType:
+        # Last, so that a user's module can hide no other.
+        if (project := str(project_folder())) not in sys.path:
+            sys.path.append(project)
+        return importlib.import_module(self.module)
 
     @property
     def summary(self) -> str:
@@ -77,7 +91,7 @@ class Plugin:
 
         classes = [
             value
-            for value in vars(importlib.import_module(self.module)).values()
+            for value in vars(self.imported()).values()
             if inspect.isclass(value) and issubclass(value, Task)
             if value.__module__ == self.module
         ]
@@ -92,7 +106,7 @@ class Plugin:
 
     def load(self) -> Callable[..., Any]:
         """A method's or a metric's function."""
-        return getattr(importlib.import_module(self.module), self._marked()[0].name)
+        return getattr(self.imported(), self._marked()[0].name)
 
     def defaults(self) -> dict[str, Any]:
         parameters = inspect.signature(self.load()).parameters.values()
@@ -179,25 +193,6 @@ def available(kind: str) -> dict[str, Plugin]:
         name: (ExternalMethod if path.suffix == ".smk" else Plugin)(kind, name, path)
         for name, path in sorted(paths.items())
     }
-
-
-def spelling(name: object) -> str:
-    """The same for names that differ only in letter case, or in `-` against `_`."""
-    return str(name).strip().lower().replace("-", "_")
-
-
-def choose(what: str, name: object, choices: Iterable[str]) -> str:
-    """The choice that `name` means, in any letter case, or an error that lists the choices."""
-    choices = list(dict.fromkeys(choices))
-    if name in choices:
-        return str(name)
-    if len(meant := [choice for choice in choices if spelling(choice) == spelling(name)]) == 1:
-        return meant[0]
-    spelled = {spelling(choice): choice for choice in choices}
-    close = difflib.get_close_matches(spelling(name), spelled, n=1)
-    hint = f" Did you mean {spelled[close[0]]!r}?" if close else ""
-    listed = ", ".join(choices) or "none"
-    raise InputError(f"Unknown {what} {name!r}.{hint} Valid choices: {listed}.")
 
 
 def by_choice(what: str, given: Mapping[str, Any], choices: Iterable[str]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import warnings
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,22 +15,16 @@ from typing import Any
 import numpy as np
 
 from sbibench.arrays import Array, Rng, stream
-from sbibench.errors import InferenceError
-from sbibench.jobs import SCRATCH
+from sbibench.errors import InferenceError, ending
 from sbibench.method import Infer, LogDensity, Posterior, Problem
 from sbibench.plugins import Plugin
 from sbibench.samples import checked_draws, checked_weights
 from sbibench.sampling.normalisation import NUM_CLOSER_LOOKS, Probe, draws_for_closer_look
 from sbibench.sampling.restriction import renormalised, without_forbidden
-from sbibench.supervisor import ending
 
 CONTRACT_VERSION = 1
 NUM_PRIOR_DRAWS = 10_000
 MAX_SEED = 2**31 - 1  # R's limit
-
-
-class CommandError(InferenceError):
-    """A crash or a kill, which is worth a retry, unlike a refusal."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +39,8 @@ class Question:
 
 def fit_external(
     plugin: Plugin,
-    command: list[str],
-    questions: list[Question],
+    command: Sequence[str],
+    questions: Sequence[Question],
     problem: Problem,
     /,
     **settings: Any,
@@ -54,9 +49,8 @@ def fit_external(
     if not command:
         raise InferenceError(f"In {plugin.path}, a command must follow `{{params.harness}}`.")
     if plugin.declared.get("density") and plugin.declared["amortized"]:
-        questions = questions + _closer_looks(questions, problem.prior.dim)
-    SCRATCH.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=SCRATCH) as name:
+        questions = [*questions, *_closer_looks(questions, problem.prior.dim)]
+    with tempfile.TemporaryDirectory(prefix="sbibench-") as name:
         exchange = _Exchange(Path(name), command, problem)
         exchange.describe(questions, plugin.defaults() | settings)
         exchange.run_rounds(plugin.declared["amortized"])
@@ -77,7 +71,7 @@ def fit_external(
     return infer
 
 
-def _closer_looks(questions: list[Question], dim: int) -> list[Question]:
+def _closer_looks(questions: Sequence[Question], dim: int) -> list[Question]:
     """The further draws that the test of the density may want, which cannot be asked for later."""
     num_draws = draws_for_closer_look(dim)
     sizes = sorted({each.num_draws for each in questions if each.num_draws < num_draws})
@@ -90,13 +84,13 @@ def _closer_looks(questions: list[Question], dim: int) -> list[Question]:
 
 
 class _Exchange:
-    def __init__(self, folder: Path, command: list[str], problem: Problem) -> None:
+    def __init__(self, folder: Path, command: Sequence[str], problem: Problem) -> None:
         self.folder, self.command, self.problem = folder, command, problem
         self.description: dict[str, Any] = {}
         self.num_rounds = 0
         self.allowed_shares: dict[int, float] = {}  # of the data sets that got candidates
 
-    def describe(self, questions: list[Question], settings: dict[str, Any]) -> None:
+    def describe(self, questions: Sequence[Question], settings: dict[str, Any]) -> None:
         problem, prior = self.problem, self.problem.prior
         self.description = {
             "contract": CONTRACT_VERSION,
@@ -152,7 +146,7 @@ class _Exchange:
         )
 
     def with_densities(
-        self, posteriors: list[Posterior], questions: list[Question]
+        self, posteriors: list[Posterior], questions: Sequence[Question]
     ) -> list[Posterior]:
         asked, dim = [], self.problem.prior.dim
         for number, (posterior, question) in enumerate(zip(posteriors, questions, strict=True), 1):
@@ -200,9 +194,9 @@ class _Exchange:
                 self.command, cwd=self.folder, stdin=subprocess.DEVNULL, check=False
             ).returncode
         except OSError as error:
-            raise CommandError(f"Cannot start {self.command[0]}: {error.strerror}.") from error
+            raise InferenceError(f"Cannot start {self.command[0]}: {error.strerror}.") from error
         if code:
-            raise CommandError(f"The method's command failed: {ending(code)}.")
+            raise InferenceError(f"The method's command failed: {ending(code)}.")
 
     def _write(self, name: str, rows: Array, append: bool = False) -> None:
         with (self.folder / name).open("a" if append else "w") as file:

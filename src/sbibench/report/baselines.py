@@ -1,18 +1,22 @@
 """Merges runs, and sets them beside the shipped leaderboard on the cells that both have."""
 
+import json
 import tempfile
 from collections.abc import Sequence
+from copy import copy
 from pathlib import Path
 
 import pandas as pd
 
 from sbibench.errors import InputError
-from sbibench.jobs import TEST_PAIRS
-from sbibench.plan import Plan
+from sbibench.io.layout import TEST_PAIRS
 from sbibench.report.collect import collect
 from sbibench.report.manifest import Manifest, observation_sets
 from sbibench.report.results import Results, has_any, merged, read_run
 from sbibench.runner.config import BASELINES
+from sbibench.runner.plan import Plan
+
+COMPARABLE = "comparable.json"
 
 
 def merge_runs(runs: Sequence[Results], add_shipped: bool) -> Results:
@@ -37,7 +41,19 @@ def _beside(own: Results, shipped: Results) -> Results:
             for name in ("budget", "metric", "task")
         )
         raise InputError(f"The shipped leaderboard has none of this run's cells. It has: {offer}.")
+    # A method of another version must not share a name with the run's own.
+    replaced = [
+        label
+        for label, method in own.manifest["methods"].items()
+        if method["version"] != shipped.traits("method", label).get("version")
+    ]
+    matching &= ~shipped.scores.method.isin(replaced)
     added = _rows(shipped, matching & ~has_any(shipped.scores, own.scores, ["task", "method"]))
+    for kind in ("task", "metric"):
+        for label, entry in added.manifest[f"{kind}s"].items():
+            version = own.traits(kind, label)["version"]
+            if _own_part(version) in _comparable(kind, label, entry["version"]):
+                entry["version"] = version
     try:
         results = merged([own, added])
     except InputError as error:
@@ -45,6 +61,20 @@ def _beside(own: Results, shipped: Results) -> Results:
     for task, methods in added.scores.groupby("task").method.unique().items():
         results.manifest["tasks"][task] = results.traits("task", task) | {"shipped": list(methods)}
     return results
+
+
+def _comparable(kind: str, label: str, version: str) -> list[str]:
+    """The versions of a plug-in's own code under which its shipped rows still hold.
+
+    Such rows are quoted under their release's name, whatever has changed in the shared library.
+    """
+    path = BASELINES / COMPARABLE
+    later = json.loads(path.read_bytes())[f"{kind}s"] if path.exists() else {}
+    return [_own_part(version), *later.get(label, [])]
+
+
+def _own_part(version: str) -> str:
+    return version.partition("-")[0]
 
 
 def _rows(results: Results, chosen: pd.Series) -> Results:
@@ -76,7 +106,9 @@ def _rows(results: Results, chosen: pd.Series) -> Results:
 def check_plan(plan: Plan) -> None:
     """Refuses before any training what `merge_runs` would refuse after it."""
     with tempfile.TemporaryDirectory() as empty:
-        tasks = merge_runs([collect(plan, Path(empty))], add_shipped=True).manifest["tasks"]
+        unrun = copy(plan)
+        unrun.folder = Path(empty)
+        tasks = merge_runs([collect(unrun)], add_shipped=True).manifest["tasks"]
     for label, task in tasks.items():
         if "sbibm" in observation_sets(task) and plan.observation_sets[label] != "sbibm":
             raise InputError(

@@ -1,42 +1,49 @@
 """Gathers a run's stored results into tidy tables."""
 
 import json
-from contextlib import suppress
+from collections import Counter, defaultdict
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from sbibench.io.storage import DamagedError, load_or_discard
-from sbibench.jobs import TEST_PAIRS, log_file
-from sbibench.plan import Job, Plan, Row
-from sbibench.report.manifest import MANIFEST_FORMAT, Manifest, observation_digest, version
-from sbibench.report.results import CELL, SCORE_COLUMNS, Results, stored
+from sbibench.io import layout
+from sbibench.io.layout import TEST_PAIRS
+from sbibench.io.storage import Record, Status, stored
+from sbibench.report.manifest import MANIFEST_FORMAT, Manifest, observation_digest
+from sbibench.report.results import CELL, SCORE_COLUMNS, Results
 from sbibench.report.table import as_text
-from sbibench.supervisor import TIMEOUT
+from sbibench.runner.execute import outcome_of
+from sbibench.runner.jobs import Draws, Fit, Job, Published, Reference, Score
+from sbibench.runner.plan import Plan, Row
 
 RUN_COLUMNS = [
     *CELL, "status", "note", "simulations", "likelihood_evaluations", "simulate_seconds",
     "train_seconds", "sample_seconds", "peak_memory_mb", "observation_set", "settings",
     "task_settings", "versions", "code_fingerprint", "file", "posterior_seconds", "processor",
+    "simulate_cpu_seconds", "train_cpu_seconds", "sample_cpu_seconds",
 ]  # fmt: skip
+NOT_RUN = "the job did not run, or its code or data changed during the run"
+KILLED = "it was killed, as by a cluster's limits or pre-emption"
 
 
-def collect(plan: Plan, folder: Path) -> Results:
+def collect(plan: Plan) -> Results:
     """Covers the whole plan. What is missing from the run's folder is reported as failed."""
-    collector = _Collector(plan, folder)
+    collector = _Collector(plan)
     scores = pd.DataFrame(map(collector.score_row, plan.rows), columns=SCORE_COLUMNS)
-    fits = [job for job in plan.jobs.values() if job.spec["kind"] == "fit"]
+    fits = [job for job in plan.jobs.values() if isinstance(job, Fit)]
     runs = pd.DataFrame(map(collector.run_row, fits), columns=RUN_COLUMNS)
+    folder = plan.folder
     return Results(scores.assign(folder=folder), runs.assign(folder=folder), collector.manifest())
 
 
 class _Collector:
-    def __init__(self, plan: Plan, folder: Path) -> None:
-        self.plan, self.folder = plan, folder
-        self._facts = cache(lambda path: load_or_discard(folder / path, facts_only=True).facts)
-        self._failure = cache(self._first_failure)  # many rows share their jobs
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.outcome = plan, cache(self._outcome)
+        self.draws_of: dict[Fit, list[Draws]] = defaultdict(list)
+        for job in plan.jobs.values():
+            if isinstance(job, Draws):
+                self.draws_of[job.fit].append(job)
 
     def manifest(self) -> Manifest:
         plan = self.plan
@@ -45,90 +52,92 @@ class _Collector:
             manifest[f"{kind}s"] = {
                 label: {
                     "name": choice.plugin.name,
-                    **plan.declared.get((kind, label), {"observations": {}, "protocols": {}}),
+                    **(
+                        {"observations": {}, "protocols": {}} if kind == "task" else choice.declared
+                    ),
                     "settings": {k: v for k, v in choice.settings.items() if k != "device"},
-                    "version": version(choice.plugin),
+                    "version": str(choice.version),
+                    "files": {},
                 }
                 for label, choice in chosen.items()
             }
         for (task, metric), protocol in plan.protocols.items():
             manifest["tasks"][task]["protocols"][metric] = protocol
         for job in plan.jobs.values():
-            if job.spec["kind"] == "reference" and (record := stored(self.folder / job.output)):
+            if isinstance(job, Published):
+                continue
+            task = manifest["tasks"][vars(job)["task"].label]
+            if isinstance(job, Reference) and (record := stored(plan.folder / job.output)):
                 identity = observation_digest(record.arrays["x_o"])
-                observations = manifest["tasks"][job.spec["task"]["label"]]["observations"]
-                observations[job.spec["observation"]] = [record.facts["observation_set"], identity]
+                task["observations"][job.observation] = [record.facts["observation_set"], identity]
+            # A method's and a metric's jobs load the task too, and so read its files.
+            owner = manifest["methods"][job.method.label] if isinstance(job, Fit | Draws) else task
+            owner = manifest["metrics"][job.metric.label] if isinstance(job, Score) else owner
+            reads = plan.reads.get(job.output, {})
+            owner["files"] |= {name: reads[name] for name in reads if name not in task["files"]}
         return manifest
 
-    def _exists(self, path: str) -> bool:
-        with suppress(FileNotFoundError, DamagedError):
-            return self._facts(path) is not None
-        return False
-
-    def _outcome(self, job: Job) -> dict[str, Any]:
-        if not self._exists(job.output):
-            reason = self._failure(job.output) or "the job never started, or its result was damaged"
-            timed_out = reason.partition(": ")[2].startswith(f"{TIMEOUT}: ")
-            return {"status": "timeout" if timed_out else "failed", "note": reason}
-        if "not_applicable" in (facts := self._facts(job.output)):
-            return {"status": "not_applicable", "note": as_text(facts["not_applicable"])}
-        return {"status": "ok", "note": ""}
-
-    def _first_failure(self, output: str) -> str | None:
-        """The reason of the first job that failed on the way to this one."""
-        missing = (path for path in self.plan.jobs[output].inputs if not self._exists(path))
-        if reason := next(filter(None, map(self._failure, missing)), None):
-            return reason
-        if (self.folder / (log := log_file(output))).exists():
-            return f"{(self.folder / log).read_text('utf-8').splitlines()[0]} (see {log})"
-        return None
+    def _outcome(self, job: Job) -> Record:
+        """If it has not run, that of the first job that failed on the way to it."""
+        if outcome := outcome_of(job, self.plan.folder):
+            return outcome
+        for source in map(self.outcome, job.inputs):
+            if source.status in (Status.FAILED, Status.TIMEOUT) and source.note != NOT_RUN:
+                return Record.without_result(source.status, source.note)
+        if (self.plan.folder / (log := layout.log_file(job.output))).exists():
+            return Record.without_result(Status.FAILED, f"{job.step}: {KILLED} (see {log})")
+        return Record.without_result(Status.FAILED, NOT_RUN)
 
     def score_row(self, row: Row) -> dict[str, Any]:
-        result = (
-            self._outcome(row.job) if row.job else {"status": "not_applicable", "note": row.reason}
-        )
-        if row.job and result["status"] == "ok":
-            result = self._facts(row.job.output)["scores"][row.observation]
-            result = result | {"file": row.job.output}
-        grid = self.plan.grid_of[row.task, row.method, row.budget, row.seed]
-        if row.observation == TEST_PAIRS:
-            sequential = not self.plan.declared["method", row.method]["amortized"]
-            sizes = {grid["num_test_pairs"], grid["num_sequential_test_pairs"]} - {0}
-            protocol = {"observation": "", "own_test_pairs": sequential and len(sizes) > 1}
-        else:
-            protocol = {"num_draws": grid["num_draws"]}
-        return vars(row) | result | protocol | {"note": as_text(result["note"])}
+        outcome = Record.without_result(Status.NOT_APPLICABLE, row.reason)
+        if row.job:
+            outcome = self.outcome(row.job)
+        values = dict(zip(CELL, [*row.cell, row.observation], strict=True)) | outcome.facts
+        values |= {"metric": row.metric, **_status(outcome)}
+        if row.job and "inputs" in outcome.facts:  # it is stored
+            values["file"] = row.job.output
+        grid = self.plan.grid_of[row.cell]
+        if row.observation != TEST_PAIRS:
+            return values | {"num_draws": grid["num_draws"]}
+        sequential = not self.plan.choices["method"][row.cell[1]].is_amortized
+        sizes = {grid["num_test_pairs"], grid["num_sequential_test_pairs"]} - {0}
+        return values | {"observation": "", "own_test_pairs": sequential and len(sizes) > 1}
 
-    def run_row(self, job: Job) -> dict[str, Any]:
-        spec, outcome = job.spec, self._outcome(job)
-        run = self._facts(job.output)["run"] if outcome["status"] == "ok" else {}
-        if run and (failed := self._facts(job.output)["failed"]):
-            outcome = {"status": "failed", "note": next(iter(failed.values()))}
-        parts = self._facts(job.output)["parts"] if run else {}
-        if seconds := [
-            p["costs"]["sample_seconds"] for name, p in parts.items() if name != TEST_PAIRS
-        ]:
-            run = run | {"posterior_seconds": sum(seconds) / len(seconds)}
-        if not spec["budget"]:
-            run = run | {"likelihood_evaluations": None}  # a control's are not counted
-        sources = (
-            path for role, path in spec["inputs"].items() if role not in ("simulations", TEST_PAIRS)
-        )
-        sets = {self._facts(path)["observation_set"] for path in sources if self._exists(path)}
-        return {
-            "task": spec["task"]["label"],
-            "method": spec["method"]["label"],
-            "budget": spec["budget"] or None,
-            "seed": spec["seed"],
-            "observation": spec["observation"],
-            **outcome,
-            **{
-                key: json.dumps(value) if isinstance(value, dict) else value
-                for key, value in run.items()
-            },
+    def run_row(self, job: Fit) -> dict[str, Any]:
+        fit, draws = self.outcome(job), {each: self.outcome(each) for each in self.draws_of[job]}
+        failed = [each for each in draws.values() if each.status in (Status.FAILED, Status.TIMEOUT)]
+        references = (each.data for each in draws if isinstance(each.data, Reference))
+        sets = {self.outcome(each).facts.get("observation_set", "") for each in references} - {""}
+        values = dict(zip(CELL, [*job.cell, job.observation], strict=True)) | {
+            **_status(failed[0] if failed and fit.status == Status.OK else fit),
+            "budget": job.budget or None,
             "observation_set": "+".join(sorted(sets)),
-            "task_settings": json.dumps(spec["task"]["settings"]),
+            "task_settings": json.dumps(job.task.settings),
             # Prefixed, or a spreadsheet would read a digest such as 1234e5 as a number.
-            "code_fingerprint": f"sha256:{spec['fingerprint']}",
+            "code_fingerprint": f"sha256:{job.method.version}",
             "file": job.output,
         }
+        if fit.status != Status.OK:
+            return values
+        made = {each: record.facts for each, record in draws.items() if record.status == Status.OK}
+        parts, costs = [fit.facts, *made.values()], Counter[str]()
+        for part in parts:
+            costs.update(part["costs"])
+        if seconds := [
+            facts["costs"]["sample_seconds"]
+            for each, facts in made.items()
+            if each.observation != TEST_PAIRS
+        ]:
+            values["posterior_seconds"] = sum(seconds) / len(seconds)
+        if not job.budget:
+            del costs["likelihood_evaluations"]  # a control's are not counted
+        return values | {
+            **costs,
+            **{key: json.dumps(fit.facts[key]) for key in ("settings", "versions")},
+            "peak_memory_mb": max(part["peak_memory_mb"] for part in parts),
+            "processor": " + ".join(sorted({part["processor"] for part in parts})),
+        }
+
+
+def _status(outcome: Record) -> dict[str, str]:
+    return {"status": outcome.status.value, "note": as_text(outcome.note)}

@@ -86,6 +86,7 @@ def _of_arrays(results: Results) -> Named:
     scores = results.scores[~results.is_shipped(results.scores)]
     scores = scores[scores.seed == scores.groupby(["task", "method"]).seed.transform("min")]
     for task, rows in scores[scores.observation != ""].groupby("task", sort=False):
+        rows = rows.sort_values("file", key=lambda file: file == "", kind="stable")
         rows = rows.drop_duplicates(["method", "budget", "observation"])
         for budget, own in rows.groupby("budget"):
             for suffix, drawn in posteriors_by_observation(results, own):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sbibench.jobs import TEST_PAIRS
+from sbibench.io.layout import TEST_PAIRS
 from sbibench.report import mean_ranks
 from sbibench.report.manifest import observation_sets
 from sbibench.report.prose import origin, processors

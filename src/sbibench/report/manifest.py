@@ -1,8 +1,8 @@
 """What a run's rows were made with, which decides whether two runs can share a table.
 
-Per label, it holds a plug-in's name, settings, declaration and version. A task also has each
-metric's protocol, each observation's set and digest, and the methods whose rows on it are from the
-shipped leaderboard.
+Per label, it holds a plug-in's name, settings, declaration and version, and the digests of the
+further files that it has read. A task also has each metric's protocol, each observation's set and
+digest, and the methods whose rows on it are from the shipped leaderboard.
 """
 
 import json
@@ -11,18 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from sbibench.errors import InputError
-from sbibench.jobs import CONFIG, MANIFEST
-from sbibench.plugins import Plugin, available
-from sbibench.source import digest, fingerprint
+from sbibench.io.digests import digest
+from sbibench.io.layout import MANIFEST
 
 Manifest = dict[str, Any]
 MANIFEST_FORMAT = 1
 KINDS = ("tasks", "methods", "metrics")
-
-
-def version(plugin: Plugin) -> str:
-    """Of the plug-in's own code and its siblings', so that new plumbing outdates nothing."""
-    return fingerprint(plugin.module, within=plugin.module.rpartition(".")[0])
 
 
 def observation_digest(x_o: Iterable[float]) -> str:
@@ -36,12 +30,10 @@ def observation_sets(task: Mapping[str, Any]) -> set[str]:
 
 
 def read_manifest(folder: Path) -> Manifest:
-    path = next((folder / name for name in (MANIFEST, CONFIG) if (folder / name).exists()), None)
-    if path is None:
+    if not (path := folder / MANIFEST).exists():
         raise InputError(f"{folder} is not the folder of a finished run: it lacks {MANIFEST}.")
     try:
-        content = json.loads(path.read_bytes())
-        manifest = content if path == folder / MANIFEST else _of_config(content)
+        manifest = json.loads(path.read_bytes())
         if manifest["format"] > MANIFEST_FORMAT:
             raise InputError("it needs a newer sbibench")
         return {"format": MANIFEST_FORMAT, "study": manifest["study"]} | {
@@ -49,19 +41,6 @@ def read_manifest(folder: Path) -> Manifest:
         }
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"Cannot read {path}: {error}.") from error
-
-
-def _of_config(config: dict[str, Any]) -> Manifest:
-    """A run from before version 0.3 has only its config, so its versions are unknown."""
-    manifest: Manifest = {"format": MANIFEST_FORMAT, "study": None}
-    for kind in ("task", "method", "metric"):
-        plugins, entries = available(kind), manifest.setdefault(f"{kind}s", {})
-        for label in config[f"{kind}s"]:
-            settings = dict(config["variants"].get(label, {}))
-            name = settings.pop(kind, label)
-            traits = plugins[name].declared if name in plugins and kind != "task" else {}
-            entries[label] = traits | {"name": name, "settings": settings, "version": None}
-    return manifest
 
 
 def combined(first: Manifest, second: Manifest) -> Manifest:
@@ -82,11 +61,13 @@ def _agreed(what: str, first: dict[str, Any], second: dict[str, Any]) -> dict[st
     def refuse(reason: str) -> None:
         raise InputError(f"The runs cannot share a table: {what} {reason}.")
 
-    if not (first["version"] and second["version"]):
-        refuse("has no recorded version in one of them. Run that one again")
     for key in ("name", "settings", "version"):
         if first[key] != second[key]:
             refuse(f"differs in its {key} ({first[key]} against {second[key]})")
+    files = first.get("files", {}) | second.get("files", {})
+    if other := [name for name, then in first.get("files", {}).items() if files[name] != then]:
+        refuse(f"has read another version of {other[0]}")
+    first = first | {"files": files}
     if "protocols" not in first:
         return first
     for metric, protocol in first["protocols"].items():

@@ -1,4 +1,4 @@
-"""Fills the columns that a `scores.csv` of version 0.6.0 or earlier lacks, from its notes."""
+"""Opens a run of version 0.6.0, which kept its facts in notes and its draws with its fits."""
 
 import glob
 from contextlib import suppress
@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from sbibench.io.storage import DamagedError, load
-from sbibench.jobs import TEST_PAIRS, score_folder
+from sbibench.io.layout import TEST_PAIRS
+from sbibench.io.storage import DamagedError, Record, load, stored
 from sbibench.report.manifest import Manifest
 
 
@@ -40,6 +40,13 @@ def _number(found: pd.DataFrame) -> pd.Series:
     return found[0].str.replace(",", "").astype(float)
 
 
+def arrays(folder: Path, fit: str, part: str) -> tuple[Record, Record]:
+    """The data and the draws. A fit's file held a part for each data set, and named its source."""
+    record = stored(folder / fit) or Record()
+    source = stored(folder / record.facts.get("inputs", {}).get(part, "")) or Record()
+    return source, Record(record.part(part))
+
+
 def score_files(scores: pd.DataFrame, fits: list[str], folder: Path) -> list[str]:
     """Per score, with its fit's file: the file that holds it, or "" if that is gone."""
 
@@ -47,7 +54,8 @@ def score_files(scores: pd.DataFrame, fits: list[str], folder: Path) -> list[str
     def candidates(fit: str, metric: str) -> dict[tuple[str, float], str]:
         # A folder also keeps the scores of earlier fits, and of a metric's earlier code.
         found = {}
-        for path in sorted((folder / score_folder(fit)).glob(f"{glob.escape(metric)}.*.npz")):
+        scored = folder / "arrays/score" / fit.removeprefix("arrays/fit/").rsplit(".", 2)[0]
+        for path in sorted(scored.glob(f"{glob.escape(metric)}.*.npz")):
             with suppress(DamagedError):
                 if (facts := load(path, facts_only=True).facts).get("fit") == fit:
                     for part, score in facts["scores"].items():

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from sbibench.errors import InputError
-from sbibench.io.storage import DamagedError, Record, load
-from sbibench.jobs import RUNS, SCORES, TEST_PAIRS
+from sbibench.io.layout import RUNS, SCORES, TEST_PAIRS
+from sbibench.io.storage import Record, stored
 from sbibench.plugins import load_task
 from sbibench.report import migration
 from sbibench.report.manifest import Manifest, combined, read_manifest
@@ -109,33 +108,29 @@ class Results:
 
     def arrays(self, row: Any) -> dict[str, Any]:
         """What a score's metric could ask for, and the `parameter_names`. Empty if it is gone."""
-        (folder, file), part = self.fit_file(row), row.observation or TEST_PAIRS
-        if not (fit := stored(folder / file, part)):
+        if not (score := stored(Path(row.folder, row.file)) if row.file else None):
+            score = Record(format=1)  # then a fit's file held its draws, also without a score
+        if score.format == 1:
+            data, draws = migration.arrays(*self.fit_file(row), row.observation or TEST_PAIRS)
+        else:
+            draws = stored(Path(row.folder, score.facts["inputs"]["draws"])) or Record()
+            source = draws.facts.get("inputs", {}).get("data", "")
+            data = stored(Path(row.folder, source)) or Record()
+        if not draws.arrays:
             return {}
-        source = stored(folder / fit.facts.get("inputs", {}).get(part, "")) or Record()
-        return (
-            source.arrays
-            | fit.part(part)
-            | {"parameter_names": source.facts.get("parameter_names")}
-        )
+        return data.arrays | draws.arrays | {"parameter_names": data.facts.get("parameter_names")}
 
     def details(self, row: Any) -> dict[str, Any]:
         """The arrays that a score's metric has stored. Empty if they are gone."""
-        part = row.observation or TEST_PAIRS
-        record = stored(Path(row.folder, row.file), part) if row.file else None
-        return record.part(part) if record else {}
+        if not (row.file and (score := stored(Path(row.folder, row.file)))):
+            return {}
+        return score.part(row.observation or TEST_PAIRS) if score.format == 1 else score.arrays
 
 
 def has_any(table: pd.DataFrame, other: pd.DataFrame, columns: list[str]) -> pd.Series:
     """Whether each row agrees in these columns with some row of `other`."""
     own, others = (pd.MultiIndex.from_frame(each[columns]) for each in (table, other))
     return pd.Series(own.isin(others.unique()), table.index)
-
-
-def stored(path: Path, part: str = "") -> Record | None:
-    with suppress(FileNotFoundError, IsADirectoryError, DamagedError):
-        return load(path, part=part)
-    return None
 
 
 def read_run(folder: Path) -> Results:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from sbibench.source import digest
+from sbibench.io.digests import digest
 
 _SIGNED_NUMBER = re.compile(r"[-+][\d.,]+(e[-+]\d+)?")
 

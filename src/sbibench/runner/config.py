@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,13 @@ import jsonschema
 import yaml
 
 from sbibench import plugins
-from sbibench.errors import InputError
+from sbibench.errors import InputError, choose, spelling
 from sbibench.folders import WORKFLOW, project_folder
-from sbibench.plugins import Plugin, by_choice, choose, spelling
+from sbibench.io.digests import digest
+from sbibench.plugins import Plugin, by_choice
+from sbibench.plugins.inputs import Source, sources_of
 from sbibench.plugins.settings import truth, whole_number
+from sbibench.plugins.versions import Version
 
 PRESETS = WORKFLOW / "config"
 DEFAULT_PRESET, LEADERBOARD_PRESET = "quick", "leaderboard"
@@ -26,13 +30,44 @@ GRID_KEYS = [
 ]  # fmt: skip
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Choice:
     """A plug-in with its settings, under the name that tables give it."""
 
     label: str
     plugin: Plugin
     settings: dict[str, Any]
+
+    def __format__(self, spec: str) -> str:
+        return self.label
+
+    def __repr__(self) -> str:
+        return self._identity
+
+    @cached_property
+    def _identity(self) -> str:
+        return digest([self.label, self.plugin.name, self.settings, str(self.version)])
+
+    @cached_property
+    def version(self) -> Version:
+        return self.plugin.version
+
+    @cached_property
+    def declared(self) -> dict[str, Any]:
+        return self.plugin.declared
+
+    @cached_property
+    def needs(self) -> dict[str, Source]:
+        """Of a metric."""
+        return sources_of(self.plugin)
+
+    @property
+    def is_amortized(self) -> bool:
+        return self.declared["amortized"]
+
+    @property
+    def is_over_test_pairs(self) -> bool:
+        return self.declared.get("over_test_pairs", False)
 
 
 class _Loader(yaml.SafeLoader):

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from sbibench.arrays import Array, Rng
+from sbibench.errors import choose
 from sbibench.method import Infer, LogDensity, Posterior
-from sbibench.plugins import choose
 from sbibench.priors import Prior
 from sbibench.sampling import plain_samplers
 from sbibench.sampling.smc import sample_posterior

@@ -8,6 +8,8 @@ rule fit_NAME:
         fit.input,
     output:
         fit.output,
+    log:
+        fit.log,
     params:
         **fit.params,
     resources:

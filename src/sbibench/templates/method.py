@@ -8,7 +8,8 @@ from sbibench.sampling.restriction import keep_to_prior
 
 
 # With amortized=False, `fit` runs once per observation and may read `problem.x_o`.
-@method(amortized=True)
+# With saves=True, what `fit` returns is stored, so that a larger grid trains nothing again.
+@method(amortized=True, saves=True)
 def fit(problem: Problem, *, num_kept: int = 30) -> Infer:
     """Keyword-only arguments are settings, which a config's variants can change."""
     theta, x = drop_failed(*problem.simulate_from_prior(problem.budget))

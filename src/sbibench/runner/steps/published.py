@@ -4,9 +4,10 @@ from pathlib import Path
 
 from sbibench.io.published import open_wheel, published_observations
 from sbibench.io.storage import Record
-from sbibench.jobs import Spec
+from sbibench.runner.jobs import Published
+from sbibench.runner.steps import Context
 
 
-def run(spec: Spec) -> Record:
-    with open_wheel(Path(spec["wheel"]) if spec["wheel"] else None) as wheel:
+def run(job: Published, context: Context) -> Record:
+    with open_wheel(Path(job.wheel) if job.wheel else None) as wheel:
         return Record(published_observations(wheel))

@@ -6,18 +6,18 @@ from sbibench.arrays import stream
 from sbibench.diagnostics.predictive import exact_loo
 from sbibench.errors import InputError, NotApplicable
 from sbibench.io.storage import Record
-from sbibench.jobs import TEST_PAIRS, Spec
-from sbibench.jobs._shared import inputs_of, task_of
 from sbibench.progress import progress
 from sbibench.reference import MIN_CERTIFIED_DRAWS, certified_reference
+from sbibench.runner.jobs import Truths
+from sbibench.runner.steps import Context
 
 
-def run(spec: Spec) -> Record:
-    task, quantity, values = task_of(spec), spec["quantity"], []
+def run(job: Truths, context: Context) -> Record:
+    task, quantity, values = context.task(job.task), job.quantity, []
     if task.no_evidence:
         raise NotApplicable(task.no_evidence)
-    for number, x in enumerate(progress(inputs_of(spec)[TEST_PAIRS].arrays["test_x"], quantity)):
-        rng = stream(quantity, spec["task"]["label"], number)
+    for number, x in enumerate(progress(context.load(job.pairs).arrays["test_x"], quantity)):
+        rng = stream(quantity, job.task.label, number)
         try:
             if quantity == "test_true_loo":
                 values.append(exact_loo(task, x, rng).sum())
