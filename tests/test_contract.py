@@ -8,6 +8,8 @@ from sbibench.tasks.gaussian_mixture import GaussianMixture
 from sbibench.tasks.two_moons import TwoMoons
 from toy_tasks import Counts, Failing, Positive
 
+SLOW = ["covid", "drift_diffusion", "fashion_mnist", "hes1", "lotka_volterra"]
+
 
 def failures(task, num_pairs):
     return {name for name, result in check_task(task, num_pairs).items() if "FAILED" in result}
@@ -16,7 +18,7 @@ def failures(task, num_pairs):
 @pytest.mark.parametrize(
     ("name", "num_pairs"),
     [
-        *((name, 20) for name in available("task") if name != "covid"),  # slow in single calls
+        *((name, 20) for name in available("task") if name not in SLOW),
         *(pytest.param(name, 200, marks=pytest.mark.slow) for name in available("task")),
     ],
 )

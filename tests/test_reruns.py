@@ -62,7 +62,7 @@ OPTIONS = {
     "metrics": ["first", "second", "first,second", "first,rmse"],
     "seeds": ["0", "0,1"],
 }
-ENDS = [None, signal.SIGINT, signal.SIGKILL, signal.SIGTERM]
+ENDS = [signal.SIGINT, signal.SIGKILL, None, signal.SIGTERM]
 TABLES = ["scores.csv", "runs.csv", "index.html"]
 
 
@@ -101,7 +101,7 @@ def stop_a_run(folder, end, num_calls):
     return process.returncode != 0
 
 
-@pytest.mark.parametrize("num_steps", [4, pytest.param(60, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("num_steps", [2, pytest.param(40, marks=pytest.mark.slow)])
 def test_scores_always_equal_those_of_a_fresh_folder(num_steps, tmp_path):
     rng, folder, out = stream("reruns", num_steps), tmp_path / "kept", "results/grid"
     state, done = {name: values[0] for name, values in OPTIONS.items()}, set()

@@ -39,7 +39,13 @@ SMALLER = {
 }
 
 
-@pytest.mark.parametrize("name", available("study"))
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] if name in ("covid", "denoising") else [])
+        for name in available("study")
+    ],
+)
 def test_a_study_gives_all_that_is_committed_of_it(name, tmp_path, monkeypatch, image_folder):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(trainer, "STEPS", 12)
