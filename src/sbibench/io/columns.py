@@ -13,7 +13,12 @@ from sbibench.io.tables import Table
 WEIGHTS = re.compile(
     r"\.?(?P<log>(log|ln)[ _.]?)?((importance|sample)[ _.]?)?(weights?|(?(log)wt?|wt))", re.I
 )
-_INDEX = re.compile(r"index|idx|id|row|level_\d|\.?(chain|draw|iter|iteration|walker)(_id)?", re.I)
+_INDEX = re.compile(
+    r"index|idx|id|row|level_\d|\.?(chain|draw|iter|iteration|walker)"
+    r"|(chain|draw|iter|iteration|walker|sample|row)[ _.]?(id|idx|index|no|nr|num|number)",
+    re.I,
+)
+_RUN = re.compile(r"(seed|run|rep|replicate)([ _.]?id)?", re.I)
 # x2, θ₂, x[2,1] or x.2.1; but neither t=-2 nor t=0.25.
 _NUMBERED = re.compile(r"\D*(?<![\W_]-)[\d₀-₉]+\D*|\D+\[[\d,: ]+\]|[^\d.]+(\.\d+)+")
 _UNNAMED = re.compile(r"|unnamed: [\d.]+|\.\.\.1|__index_level_\d__", re.I)
@@ -21,7 +26,7 @@ _AXIS = re.compile(
     r"(t|time|year|month|week|day|date|hour|step|sample|trial|bin|no|nr)s?([\W_].*)?", re.I
 )
 _LOG_DENSITY = re.compile(
-    r".*__|lp|lprior|deviance|(log|ln)[ _.]?"
+    r".*__|lp|lprior|deviance|nll|(minus|neg|negative|model|-)?[ _.]?(log|ln)[ _.]?"
     r"([lpq]|prob|probs|probability|lik|like|likelihood|prior|post|posterior|density|joint)"
     r"([.\[][\d.,:]+\]?)?",
     re.I,
@@ -37,6 +42,7 @@ _STATISTICS = [
         r"(potential_)?energy|step_?size|tune|accept(ed)?|scaling",
     ),
     (r"log_?(wt|vol|zerr)", r"log_?z|information|ncall|n_?live|samples_(n|id|it)"),  # dynesty
+    (r"minuslog(post|prior)(__.+)?", r"chi2(__.+)?"),  # Cobaya
 ]
 
 
@@ -150,6 +156,7 @@ def samplers_own(table: Table) -> set[int]:
         for column, name in enumerate(table.names)
         if any(pattern.fullmatch(name) for pattern in patterns)
         or (_AXIS.fullmatch(name) and _counts_steps(table.values[:, column]))
+        or (_RUN.fullmatch(name) and is_whole(table.values[:, column]))
     }
 
 

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from sbibench.arrays import Array
 from sbibench.errors import InputError
 from sbibench.io import columns, file_formats
+from sbibench.io.ambiguous_columns import is_ambiguous, is_parameter
 from sbibench.io.matching import by_name, listed
 from sbibench.io.tables import Table, parse_table
 from sbibench.samples import checked_draws
@@ -25,15 +26,32 @@ class Draws:
     table: Table  # (n, dim)
     weights: Array | None = None
     task: str = ""  # of a reference that leaves the names of its parameters to its task
+    # Columns that were taken for a sampler's own, on no other sign than an ambiguous name.
+    doubtful: dict[str, Array] = field(default_factory=dict)
 
     @property
     def values(self) -> Array:
         return self.table.values
 
 
-def read_draws(path: Path, reference: Draws | None = None) -> Draws:
-    """One draw per row. Whatever the `reference` has as a parameter is one here too."""
-    parameters = reference.table.names if reference else ()
+def overlooked_parameters(draws: Draws, reference: Draws) -> list[str]:
+    """The doubtful columns of both files that hold a parameter."""
+    shared = set(map(columns.key, draws.doubtful))
+    return [
+        name
+        for name, column in reference.doubtful.items()
+        if columns.key(name) in shared and is_parameter(name, column, reference.values)
+    ]
+
+
+def report_left_out(path: Path, draws: Draws) -> None:
+    if left_out := draws.table.left_out:
+        logging.getLogger(__name__).warning("Left out of %s: %s", path, listed(left_out))
+
+
+def read_draws(path: Path, reference: Draws | None = None, kept: Sequence[str] = ()) -> Draws:
+    """One draw per row. What the `reference` has, or else what is `kept`, is a parameter."""
+    parameters = reference.table.names if reference else kept
 
     def fits(table: Table) -> bool:
         width = _less_bookkeeping(table, parameters).values.shape[1]
@@ -59,8 +77,6 @@ def read_draws(path: Path, reference: Draws | None = None) -> Draws:
     table = draws.table
     if reference and (found := by_name(table.names, parameters)) and len(found) < len(table.names):
         table = table.take(found)
-    if table.left_out:
-        logging.getLogger(__name__).warning("Left out of %s: %s", path, listed(table.left_out))
     values = checked_draws(table.values, f"draws in {path}")
     return replace(draws, table=replace(table, values=values))
 
@@ -101,7 +117,11 @@ def _less_bookkeeping(table: Table, parameters: Sequence[str]) -> Draws:
         weighing = {k for k in weighing if others[k].startswith(".")}
     own = (columns.named_indices(table) | columns.samplers_own(table)) & others.keys()
     weights = _only_weights({others[k]: table.values[:, k] for k in weighing})
-    return Draws(table.without(own | weighing), weights)
+    doubtful = {others[k]: table.values[:, k] for k in own | weighing if is_ambiguous(others[k])}
+    statistics = (own | weighing) - columns.named_indices(table)
+    if len(statistics) > len(doubtful):  # a sampler has written this file
+        doubtful = {}
+    return Draws(table.without(own | weighing), weights, doubtful=doubtful)
 
 
 def _with_plain_names(table: Table) -> Table:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sbibench.arrays import Array, stream
 from sbibench.errors import InputError
-from sbibench.io.draw_files import Draws, read_draws
+from sbibench.io.draw_files import Draws, overlooked_parameters, read_draws, report_left_out
 from sbibench.io.matching import lined_up
 from sbibench.metric import Score
 from sbibench.plugins import Plugin, available, load_task
@@ -18,6 +18,11 @@ def score_files(samples: Path, reference: Path, metrics: list[Plugin]) -> dict[s
     _check_inputs(metrics)  # before large files are read
     second = _with_its_tasks_names(read_draws(reference))
     first = read_draws(samples, second)
+    if kept := overlooked_parameters(first, second):
+        second = read_draws(reference, kept=kept)
+        first = read_draws(samples, second)
+    report_left_out(reference, second)
+    report_left_out(samples, first)
     draws, reference_draws = lined_up(first.table, second.table)
     rng = stream("weights")
     return score_draws(
