@@ -75,6 +75,7 @@ class ParameterTransform:
         self.boxed = np.isfinite(low) & np.isfinite(high) & ~self.straight
         self.half_line = np.isfinite(low) ^ np.isfinite(high)
         self.width = (high - low)[self.boxed]
+        self.least_share = _least_share((prior_draws - low)[:, self.boxed] / self.width)
         self.bound = np.where(np.isfinite(low), low, high)[self.half_line]
         self.direction = np.where(np.isfinite(low), 1.0, -1.0)[self.half_line]
         self.inner_low, self.inner_high = np.nextafter(low, high), np.nextafter(high, low)
@@ -88,7 +89,7 @@ class ParameterTransform:
     def _unbounded(self, theta: Array) -> Array:
         u = self.squash.forward(theta)
         share = (u[..., self.boxed] - self.low[self.boxed]) / self.width
-        u[..., self.boxed] = ndtri(share.clip(EDGE, 1 - EDGE))
+        u[..., self.boxed] = ndtri(share.clip(self.least_share, 1 - EDGE))
         distance = self.direction * (u[..., self.half_line] - self.bound)
         u[..., self.half_line] = np.log(distance.clip(np.finfo(float).tiny))
         return u
@@ -112,6 +113,12 @@ class ParameterTransform:
             + np.log(self.width).sum()
             + np.log(self.scale).sum()
         )
+
+
+def _least_share(shares: Array) -> Array:
+    """Per interval, how near its low end points stay apart. A log-uniform prior crowds there."""
+    nearest = np.where(shares > 0, shares, 1).min(0)
+    return np.where(nearest < 100 * EDGE, (nearest / 1e4).clip(np.finfo(float).tiny), EDGE)
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,10 @@ def check_density(
     draws, examples = np.split(draws.clip(transform.low, transform.high), 2)
     log_p, clear = log_prob(draws), _clear_of_rounding(transform, draws)
     if (share := (clear & ~np.isfinite(log_p)).mean()) > MAX_ODD_SHARE:
-        raise InputError(f"The prior's `log_prob` is not finite at {share:.1%} of its own draws.")
+        raise InputError(
+            f"The prior's `log_prob` is not finite at {share:.1%} of its own draws. If its tails "
+            "overflow, give it double precision."
+        )
     if draws.shape[1] > MAX_COMPARED_DIM:
         return
     own = transform.forward(draws)
