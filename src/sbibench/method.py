@@ -211,7 +211,10 @@ class Problem:
         return self.shared.theta[rows].copy(), self.shared.x[rows].copy()
 
     def simulate(self, theta: Array) -> Array:
-        """(n, dim_theta) → (n, dim_x). A failed simulation is NaN, and counts."""
+        """(n, dim_theta) → (n, dim_x). A failed simulation is NaN, and counts.
+
+        So is one that a restricted prior forbids, where the simulator need not be defined.
+        """
         theta = np.asarray(theta, dtype=float)
         if theta.ndim != 2 or theta.shape[1] != self.prior.dim or not np.isfinite(theta).all():
             raise InferenceError(
@@ -219,8 +222,15 @@ class Problem:
                 f"these have the shape {theta.shape}."
             )
         self._spend(len(theta))
+        prior = self._task.prior
+        allowed = prior.contains(theta) if prior.restricted else np.ones(len(theta), dtype=bool)
         with self.simulator_clock:
-            return self._task.checked_simulate(theta, self._simulator_rng)
+            if allowed.all():
+                return self._task.checked_simulate(theta, self._simulator_rng)
+            x = np.full((len(theta), self._task.data.dim), np.nan)
+            if allowed.any():
+                x[allowed] = self._task.checked_simulate(theta[allowed], self._simulator_rng)
+            return x
 
     def log_likelihood(self, theta: Array, x: Array) -> Array:
         """The true likelihood: (n, dim_theta) and (n or 1, dim_x) → (n,)."""
