@@ -11,6 +11,7 @@ from sbibench.errors import InferenceError, InputError
 from sbibench.reference.checked_sampler import EFFORTS, CheckedSampler
 from sbibench.reference.closed_forms import check_closed_form, check_on_simulations
 from sbibench.reference.modes import MAX_MISSING_MASS
+from sbibench.reference.simulated_pairs import check_likelihood
 from sbibench.sampling.smc import ZeroLikelihoodError
 from sbibench.task import Solution, Task
 
@@ -138,6 +139,7 @@ def certified_reference(
         elif not certificate.faults():
             if source == "closed form":
                 check_closed_form(sampler, pooled)
+            check_likelihood(task)
             return pooled, certificate
     raise InferenceError(
         f"No reference could be certified, even at {EFFORTS[-1]} times the effort: "
