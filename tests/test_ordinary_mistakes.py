@@ -12,6 +12,7 @@ from sbibench.method import Problem, Simulations
 from sbibench.other_priors import Marginals
 from sbibench.plugins import find
 from sbibench.plugins.scoring import score_files
+from sbibench.reference.likelihood_mass import why_no_evidence
 from sbibench.reference.simulated_pairs import check_likelihood
 from sbibench.task import Task
 
@@ -122,3 +123,47 @@ def test_a_likelihood_that_is_not_the_simulators_gets_no_reference(assumed_sd, f
 @pytest.mark.parametrize("task", [Noisy(0.25), Noisy(0.25, constant=7), Noisy(0.24)])
 def test_a_sound_or_nearly_sound_likelihood_passes(task):
     assert check_likelihood(task) is None
+
+
+class Counts(Task):
+    prior = priors.uniform([2], [9])
+
+    def simulate(self, theta, rng):
+        return rng.poisson(theta, (len(theta), 5))
+
+    def log_likelihood(self, theta, x):
+        return stats.poisson.logpmf(x, theta).sum(1)
+
+
+class NoFactorial(Counts):
+    def log_likelihood(self, theta, x):
+        return (x * np.log(theta) - theta).sum(1)
+
+
+class NoConstant(Noisy):
+    def log_likelihood(self, theta, x):
+        return -0.5 * (((x - theta) / self.assumed_sd) ** 2).sum(1)
+
+
+class Waits(Task):
+    """Its likelihood is right for the data that it simulates, and grows without end below 0."""
+
+    prior = priors.uniform([2], [9])
+
+    def simulate(self, theta, rng):
+        return rng.exponential(1 / theta, (len(theta), 3))
+
+    def log_likelihood(self, theta, x):
+        return (np.log(theta) - theta * x).sum(1)
+
+
+@pytest.mark.parametrize(("task", "side"), [(NoFactorial(), "high"), (NoConstant(0.25), "low")])
+def test_a_missing_constant_leaves_draws_but_no_evidence(task, side):
+    assert f"too {side}" in why_no_evidence(task)
+    reference = sb.reference(task, sb.simulate(task, 1)[1][0])
+    assert len(reference.draws) == 10_000 and np.isnan(reference.log_evidence)
+
+
+@pytest.mark.parametrize("task", [Noisy(0.25), Counts(), Waits(), CrossSection()])
+def test_a_normalised_likelihood_keeps_its_evidence(task):
+    assert why_no_evidence(task) == ""

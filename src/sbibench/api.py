@@ -20,6 +20,7 @@ from sbibench.metric import Score
 from sbibench.plugins import find, load_task
 from sbibench.plugins.scoring import score_draws
 from sbibench.reference import certified_reference
+from sbibench.reference.likelihood_mass import why_no_evidence
 from sbibench.samples import checked_draws, equally_weighted
 from sbibench.task import Data, Solution, Task
 
@@ -59,7 +60,7 @@ def simulate(task: Task, size: float, seed: int = 0, severity: float = 0) -> tup
 def reference(task: Task, x_o: ArrayLike, seed: int = 0) -> Solution:
     """10,000 certified `draws` of the true posterior, with its `log_evidence`."""
     solution = certified_reference(task, _observation(task, x_o), stream("reference", seed))[0]
-    return Solution(solution.draws, np.nan, np.nan) if task.no_evidence else solution
+    return Solution(solution.draws, np.nan, np.nan) if why_no_evidence(task) else solution
 
 
 def fit(

@@ -18,6 +18,7 @@ from sbibench.errors import NotApplicable
 from sbibench.progress import progress
 from sbibench.reference import solve
 from sbibench.reference.checked_sampler import CheckedSampler
+from sbibench.reference.likelihood_mass import log_product_of_marginals
 from sbibench.sampling.mixture import fit_mixture
 from sbibench.sampling.smc import sample_posterior
 from sbibench.task import Solution, Task
@@ -211,13 +212,5 @@ def _continuous_rival(task: Task, examples: Array, rng: Rng) -> tuple[Array, Den
 
 def _discrete_rival(task: Task, examples: Array, rng: Rng) -> tuple[Array, Density]:
     """Draws from, and the mass of, the product of the examples' marginals."""
-
-    def log_prob(x: Array) -> Array:
-        counts = [
-            seen.searchsorted(column, "right") - seen.searchsorted(column)
-            for seen, column in zip(np.sort(examples.T), x.T, strict=True)
-        ]
-        with np.errstate(divide="ignore"):
-            return np.log(np.array(counts) / len(examples)).sum(0)
-
-    return np.column_stack([rng.choice(column, NUM_ROWS) for column in examples.T]), log_prob
+    draws = np.column_stack([rng.choice(column, NUM_ROWS) for column in examples.T])
+    return draws, partial(log_product_of_marginals, examples)

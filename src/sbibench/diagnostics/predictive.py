@@ -10,6 +10,7 @@ from sbibench.errors import NotApplicable
 from sbibench.harness import Fitted
 from sbibench.method import LEARNED_LIKELIHOOD, TRUE_LIKELIHOOD, JointModel
 from sbibench.reference.checked_sampler import CheckedSampler
+from sbibench.reference.likelihood_mass import why_no_evidence
 from sbibench.task import Task
 
 NUM_EXACT_DRAWS = 4000
@@ -22,8 +23,8 @@ def pointwise_likelihood(fit: Fitted) -> tuple[Callable[[Array, Array], Array], 
         if fit.task.no_learned_evidence:
             raise NotApplicable(fit.task.no_learned_evidence)
         return fit.infer.pointwise_log_likelihood, LEARNED_LIKELIHOOD
-    if fit.task.no_evidence:
-        raise NotApplicable(fit.task.no_evidence)
+    if reason := why_no_evidence(fit.task):
+        raise NotApplicable(reason)
     return fit.task.pointwise_log_likelihood, TRUE_LIKELIHOOD
 
 

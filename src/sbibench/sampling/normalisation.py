@@ -21,6 +21,7 @@ from sbibench.sampling.proposal import fit_proposal
 TOLERANCE, REGION_TOLERANCE = 0.1, 0.4
 STANDARD_ERRORS = 5.0
 LEVELS = np.geomspace(0.01, 1e6, 161)
+SIGNED_LEVELS = np.concatenate([-LEVELS, LEVELS])
 MIN_DISTINCT, MIN_POINTS, MAX_POINTS = 10, 50, 1500
 # Data sets whose draws tell too little are asked about again: this many, with more draws.
 NUM_CLOSER_LOOKS = 3
@@ -135,17 +136,20 @@ def density_fault(examinations: Sequence[Examination]) -> str:
     return _fault_of([comparison for comparison in closer if comparison])
 
 
+def certain_log_mass(comparisons: Sequence[Comparison]) -> float:
+    """The furthest from 0 that the log of the density's mass is sure to be."""
+    return _log_mass(np.stack([each.balance(SIGNED_LEVELS) for each in comparisons]))
+
+
+def _log_mass(balances: Array, standard_errors: float = STANDARD_ERRORS) -> float:
+    return max(SIGNED_LEVELS[_is_positive(balances, standard_errors)], key=abs, default=0.0)
+
+
 def _fault_of(comparisons: Sequence[Comparison]) -> str:
     if not comparisons:
         return ""
-    levels = np.concatenate([-LEVELS, LEVELS])
-    balances = np.stack([each.balance(levels) for each in comparisons])
-
-    def log_mass(balances: Array, standard_errors: float) -> float:
-        """The furthest from 0 that it is sure to be."""
-        return max(levels[_is_positive(balances, standard_errors)], key=abs, default=0.0)
-
-    if abs(common := log_mass(balances, STANDARD_ERRORS)) > TOLERANCE:
+    balances = np.stack([each.balance(SIGNED_LEVELS) for each in comparisons])
+    if abs(common := _log_mass(balances)) > TOLERANCE:
         mass = f"{np.exp(common):.3g}" if abs(common) < 100 else f"exp({common:.0f})"
         return (
             f"The density is not normalised, or not that of the draws: measured by them, its mass "
@@ -153,7 +157,7 @@ def _fault_of(comparisons: Sequence[Comparison]) -> str:
         )
     # Errors of both signs cancel above. In an average, each bound needs less certainty.
     standard_errors = 2 + (STANDARD_ERRORS - 2) / np.sqrt(len(comparisons))
-    error = np.mean([abs(log_mass(each[None], standard_errors)) for each in balances])
+    error = np.mean([abs(_log_mass(each[None], standard_errors)) for each in balances])
     if error > TOLERANCE:
         return (
             "The density is not normalised: its mass varies between data sets, and its logarithm "
