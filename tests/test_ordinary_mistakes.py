@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import signal, stats
 
 import sbibench.api as sb
 from sbibench import priors
@@ -14,6 +14,7 @@ from sbibench.plugins import find
 from sbibench.plugins.scoring import score_files
 from sbibench.reference.likelihood_mass import why_no_evidence
 from sbibench.reference.simulated_pairs import check_likelihood
+from sbibench.sampling.normalisation import Examination, Probe, density_fault
 from sbibench.task import Task
 
 
@@ -167,3 +168,24 @@ def test_a_missing_constant_leaves_draws_but_no_evidence(task, side):
 @pytest.mark.parametrize("task", [Noisy(0.25), Counts(), Waits(), CrossSection()])
 def test_a_normalised_likelihood_keeps_its_evidence(task):
     assert why_no_evidence(task) == ""
+
+
+def fault_of(draws, log_prob):
+    probe = Probe.of(draws, None, priors.normal(np.zeros(20), 100 * np.eye(20)))
+    return density_fault([Examination(probe.compare(log_prob), lambda: None)])
+
+
+def test_a_slow_chain_does_not_fail_its_sound_density(rng):
+    noise = rng.normal(size=(11_000, 20)) * np.sqrt(1 - 0.98**2)
+    chain = signal.lfilter([1], [1, -0.98], noise, axis=0)[1000:]
+    assert fault_of(chain, lambda theta: stats.norm.logpdf(theta).sum(1)) == ""
+    assert "not normalised" in fault_of(chain, lambda theta: -0.5 * (theta**2).sum(1))
+
+
+def test_draws_in_the_order_of_their_modes_are_all_used(rng):
+    draws = rng.normal(size=(10_000, 20)) + np.repeat([-1, 1], [4500, 5500])[:, None]
+
+    def without_shares(theta):
+        return np.logaddexp(*(stats.norm.logpdf(theta, mean).sum(1) for mean in (-1, 1)))
+
+    assert "not normalised" in fault_of(draws, without_shares)

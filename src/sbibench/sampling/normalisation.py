@@ -32,6 +32,20 @@ def draws_for_closer_look(dim: int) -> int:
     return max(1000, 8 * dim)
 
 
+def _stride(draws: Array) -> int:
+    """How far apart a Markov chain's draws are nearly independent, as the test needs them.
+
+    It compares the means of batches within ten parts. The median of those ignores the few jumps in
+    draws that come mode by mode.
+    """
+    if (size := len(draws) // 100) < 5:
+        return 1
+    parts = draws[: 100 * size].reshape(10, 10, size, -1)
+    ratios = size * parts.mean(2).var(1, ddof=1) / parts.var((1, 2)).clip(np.finfo(float).tiny)
+    correlation_time = np.median(ratios.mean(1))
+    return int(min(2 * correlation_time, size)) if correlation_time > 2.5 else 1
+
+
 @dataclass(frozen=True)
 class Comparison:
     """For one data set: l at held-out draws, which are the method's `own`, and at proposals."""
@@ -79,6 +93,7 @@ class Probe:
         weights = np.ones(len(draws)) if weights is None else np.asarray(weights, float).ravel()
         weights = weights * prior.contains(draws)
         usable = weights > 1e-12 * weights.max()
+        usable &= np.arange(len(draws)) % _stride(draws) == 0
         distinct, group = np.unique(draws[usable], axis=0, return_inverse=True)
         if len(distinct) < MIN_DISTINCT:
             return None
