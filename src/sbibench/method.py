@@ -11,9 +11,14 @@ import numpy as np
 
 from sbibench.arrays import Array, Rng, stream, succeeded
 from sbibench.errors import InferenceError, InputError
+from sbibench.named_draws import as_arviz, as_pandas
 from sbibench.progress import Clock
+from sbibench.samples import equally_weighted
 
 if TYPE_CHECKING:  # a task imports torch, which the report does without
+    import pandas
+    import xarray
+
     from sbibench.task import Task
 
 LogDensity = Callable[[Array], Array]  # (n, dim_theta) → (n,)
@@ -38,6 +43,16 @@ class Posterior:
     evidence_estimator: str = "the method's own estimate"  # how `log_evidence` was made
     no_evidence: str = ""  # the reason, if the density is not meant to estimate the evidence
     uses_true_likelihood: bool = False  # for `log_evidence`; the harness sets it from `@method`
+    parameter_names: tuple[str, ...] = ()  # the harness sets the task's
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        return as_pandas(self._of_equal_weight(), self.parameter_names)
+
+    def to_arviz(self) -> "xarray.DataTree":
+        return as_arviz(self._of_equal_weight(), self.parameter_names)
+
+    def _of_equal_weight(self) -> Array:
+        return equally_weighted(self.draws, self.weights, len(self.draws), stream("weights"))
 
 
 Infer = Callable[[Array, int, Rng], Posterior]  # (x_o, num_draws, rng)

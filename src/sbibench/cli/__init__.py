@@ -28,6 +28,7 @@ RUN_OPTIONS = {
     "memory_mb": "N",
     "out": "DIR",
 }
+CELL_OPTIONS = ["task", "method", "budget", "seed", "observation"]
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -99,6 +100,13 @@ def _parser() -> argparse.ArgumentParser:
             "--baselines", action="store_true", help="add the rows of the shipped leaderboard"
         )
 
+    draws = commands.add_parser("draws", help="write a posterior of a run to a file")
+    draws.add_argument("run", metavar="DIR", type=Path, help="the run's folder")
+    for name in CELL_OPTIONS:
+        draws.add_argument(f"--{name}", help="needed only if the run has several")
+    draws.add_argument("--out", metavar="FILE", type=Path, required=True, help=".csv, .npz or .nc")
+    draws.set_defaults(action=_draws)
+
     new = commands.add_parser("new", help="write a working example to start your own from")
     check = commands.add_parser("check", help="run a plug-in through its contract")
     for command, action in ((new, _new), (check, _check)):
@@ -144,6 +152,7 @@ def _reference(arguments: argparse.Namespace) -> None:
     from sbibench.arrays import stream
     from sbibench.io.storage import Record, save
     from sbibench.io.user_files import read_observation
+    from sbibench.named_draws import names_or_numbers
     from sbibench.reference import certified_reference
 
     task = plugins.load_task(plugin.name)
@@ -157,7 +166,7 @@ def _reference(arguments: argparse.Namespace) -> None:
             f"no evidence: {task.no_evidence}",
         )
     facts = {"task": plugin.name, "certificate": vars(certificate)}
-    names = task.parameter_names or [f"theta{k + 1}" for k in range(task.prior.dim)]
+    names = names_or_numbers(task.parameter_names, task.prior.dim)
     arrays = {"samples": solution.draws, "parameter_names": names, "x_o": x_o}
     save(arguments.out, Record({**arrays, **evidence}, facts))
     print(f"Wrote {len(solution.draws):,} certified draws to {arguments.out}; {summary}")
@@ -190,6 +199,12 @@ def _report(arguments: argparse.Namespace) -> None:
         arguments.runs, arguments.out, arguments.published, arguments.brief, arguments.baselines
     )
     print(f"Wrote the report to {arguments.out}")
+
+
+def _draws(arguments: argparse.Namespace) -> None:
+    from sbibench.report.take_home import write_draws
+
+    print(f"Wrote {write_draws(arguments.run, vars(arguments), arguments.out)} to {arguments.out}")
 
 
 def _new(arguments: argparse.Namespace) -> None:

@@ -126,6 +126,7 @@ class Fitted:
             posterior,
             draws=draws.copy(order="K"),
             weights=None,
+            parameter_names=tuple(self.task.parameter_names),
             log_prob=densities.guarded("log_prob"),
             log_likelihood=densities.guarded("log_likelihood"),
             log_evidence=_one_number(posterior.log_evidence),

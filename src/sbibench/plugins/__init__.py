@@ -187,8 +187,8 @@ def available(kind: str) -> dict[str, Plugin]:
         for path in folder.glob(f"[!_.]*.{suffix}")
         if path.name != "rules.smk"
     }
-    for name in paths.keys() - filter(str.isidentifier, paths):
-        raise InputError(f"Rename {paths[name]}: a name takes only letters, digits and `_`.")
+    if misnamed := [path for name, path in paths.items() if not name.isidentifier()]:
+        raise InputError(f"Rename {misnamed[0]}: a name takes only letters, digits and `_`.")
     return {
         name: (ExternalMethod if path.suffix == ".smk" else Plugin)(kind, name, path)
         for name, path in sorted(paths.items())

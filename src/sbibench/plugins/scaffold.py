@@ -22,10 +22,8 @@ def write_example(kind: str, name: str, external: bool = False) -> list[Path]:
         )
     if external and kind != "method":
         raise InputError("Only a method can be external.")
-    for other in (
-        other for other in available(kind).values() if other.name.lower() == name.lower()
-    ):
-        raise InputError(f"There is a {kind} named {other.name} already, in {other.path}.")
+    if taken := [other for other in available(kind).values() if other.name.lower() == name.lower()]:
+        raise InputError(f"There is a {kind} named {taken[0].name} already, in {taken[0].path}.")
     stem = Path(PLUGIN_FOLDERS[kind], name)
     files = {stem.with_suffix(".py"): f"{kind}.py"}
     if external:

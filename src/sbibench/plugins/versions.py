@@ -18,7 +18,7 @@ from sbibench.folders import PACKAGE, PLUGIN_FOLDERS, plugin_folders, project_fo
 from sbibench.io.digests import content_digest, digest
 
 PLUMBING = re.compile(
-    r"sbibench\.(checks|cli|errors|folders|io|plugins|progress|report|runner"
+    r"sbibench\.(checks|cli|errors|folders|io|named_draws|plugins|progress|report|runner"
     r"|harness\.(format_1|saved_fits))\b"
 )
 PLUGIN = re.compile(rf"sbibench\.({'|'.join(PLUGIN_FOLDERS.values())})\.")

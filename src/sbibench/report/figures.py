@@ -29,7 +29,7 @@ def figures(results: Results, brief: bool = False) -> Named:
     for metric, cells in by_metric.items():
         if cells["mean"].notna().any():
             yield f"budget/{file_name(metric)}", against_budget(results, cells)
-    for metric in summary.metric[summary.competes][:1]:
+    if metric := next(iter(summary.metric[summary.competes]), None):
         yield f"time/{file_name(metric)}", against_time(results, by_metric[metric])
     if results.has_arrays and not brief:
         yield from _of_arrays(results)

@@ -145,9 +145,9 @@ def read_run(folder: Path) -> Results:
     if scores.duplicated([*CELL, "metric"]).any():
         raise InputError(f"{folder / SCORES} has the same cell twice.")
     for kind in ("task", "method", "metric"):
-        for label in sorted(set(scores[kind].unique()) - manifest[f"{kind}s"].keys()):
+        if unknown := sorted(set(scores[kind].unique()) - manifest[f"{kind}s"].keys()):
             raise InputError(
-                f"{folder / SCORES} has the {kind} {label!r}, which the run's manifest lacks."
+                f"{folder / SCORES} has the {kind} {unknown[0]!r}, which the run's manifest lacks."
             )
     types = dict.fromkeys([*COUNTS, "seed"], "Int64") | dict.fromkeys(
         [*SECONDS, "sample_seconds"], float
@@ -209,7 +209,7 @@ def merged(parts: Sequence[Results]) -> Results:
     runs = pd.concat([part.runs for part in parts], ignore_index=True)
     if len(parts) > 1:
         outcomes = scores.drop_duplicates([*CELL, "metric", "status"])
-        for row in outcomes[outcomes.duplicated([*CELL, "metric"])][:1].itertuples():
+        if row := next(outcomes[outcomes.duplicated([*CELL, "metric"])].itertuples(), None):
             raise InputError(
                 f"The runs cannot share a table: {row.metric} of {row.method} on {row.task}, "
                 f"seed {row.seed}, has the status {row.status} in only one of them. Finish "

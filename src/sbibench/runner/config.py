@@ -80,8 +80,8 @@ class _Loader(yaml.SafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = [key.value for key, _ in node.value]
-        for key in (key for key in keys if keys.count(key) > 1):
-            raise yaml.YAMLError(f"the key {key!r} is given twice")
+        if repeated := [key for key in keys if keys.count(key) > 1]:
+            raise yaml.YAMLError(f"the key {repeated[0]!r} is given twice")
         return super().construct_mapping(node, deep)
 
 
@@ -234,7 +234,7 @@ def grids(config: Mapping[str, Any]) -> list[dict[str, Any]]:
 def _normalised(config: dict[str, Any]) -> dict[str, Any]:
     properties = SCHEMA["properties"]
     config = {key: _normal(value, properties[key]) for key, value in config.items()}
-    for error in jsonschema.Draft202012Validator(SCHEMA).iter_errors(config):
+    if error := next(jsonschema.Draft202012Validator(SCHEMA).iter_errors(config), None):
         key = str(error.absolute_path[0])
         raise InputError(f"Bad `{key}`: {error.message}. Valid: {properties[key]['description']}")
 

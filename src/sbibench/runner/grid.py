@@ -13,6 +13,10 @@ from sbibench.runner.config import Choice, choices, grids
 Cell = tuple[str, str, int, int]  # task, method, budget and seed
 
 
+def observation_name(file: Path) -> str:
+    return "file_" + re.sub(r"\W+", "_", file.stem)
+
+
 class Grids:
     """A cell belongs to the first grid that has it."""
 
@@ -35,7 +39,7 @@ class Grids:
         """The user's observations, by their names in tables."""
         files = {}
         for path in map(Path, self.config["observation_files"].get(task.label, [])):
-            if (name := "file_" + re.sub(r"\W+", "_", path.stem)) in files:
+            if (name := observation_name(path)) in files:
                 raise InputError(f"Two observation files of {task.label} are both named {name}.")
             files[name] = path
         return files
