@@ -24,7 +24,7 @@ def f(a, /, *b, c: int = 1, **d):
 def test_a_digest_is_the_same_under_every_python(tmp_path):
     """The slow test of library versions runs this under the newest Python too."""
     write(tmp_path, {"a.py": SOURCE})
-    assert versions.code_digest(tmp_path / "a.py") == "2a6472a03ef3"
+    assert versions.code_digest(tmp_path / "a.py") == "7872e4f7d427"
 
 
 @pytest.mark.parametrize(
@@ -83,22 +83,40 @@ class Base(StoredTask):
 """,
     "tasks/stored.py": "from ._base import Base\nclass Stored(Base): ...",
     "tasks/listed.py": """
-import sys
+import os, subprocess, sys
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
+import numpy as np
 sys.path.append(str(Path("lib").absolute()))
 import scale
 from sbibench import priors
 from sbibench.task import Task
+import_module("._late", __package__)
+SHIFT = sum(float(path.read_text()) for path in Path(__file__).parent.glob("shift_*.txt"))
+SHIFT += np.memmap("mapped.bin")[0] + len(os.listdir("inputs"))
+subprocess.run(["sh", "tasks/_solver.py"])
+with suppress(FileNotFoundError):
+    SHIFT += float(Path("optional.txt").read_text())
 class Listed(Task):
     prior = priors.uniform([0], [1])
     def simulate(self, theta, rng):
-        Path("scratch").write_text(str(rng.random()))
-        shift = sum(float(path.read_text()) for path in Path("shifts").glob("*.txt"))
-        return scale.FACTOR * theta + shift + float(Path("scratch").read_text())
+        subprocess.run(["sh", "-c", "date +%N > solver.log"])
+        Path("checkpoints", f"{len(os.listdir('checkpoints'))} {os.getpid()}").mkdir()
+        Path("scratch").write_text("0.5")
+        return scale.FACTOR * rng.normal(theta) + SHIFT + float(Path("scratch").read_text() or 0)
 """,
     "lib/scale.py": "FACTOR = 1",
-    "shifts/a.txt": "1",
+    "tasks/_late.py": "A = 1",
+    "tasks/_solver.py": "true",
+    **dict.fromkeys(
+        ["tasks/shift_a.txt", "mapped.bin", "inputs/a", "checkpoints/a", "solver.log"], "1"
+    ),
 }
+
+
+EDITED = ["tasks/_late.py", "tasks/_solver.py", "tasks/shift_a.txt", "tasks/shift_b.txt"]
+EDITED += ["mapped.bin", "inputs/b", "optional.txt"]
 
 
 def test_the_files_that_a_task_reads_count_in_reruns_and_in_merging(tmp_path, monkeypatch, capsys):
@@ -113,14 +131,25 @@ def test_the_files_that_a_task_reads_count_in_reruns_and_in_merging(tmp_path, mo
     config |= {"num_test_pairs": 10}
     assert run(tmp_path, config).returncode == 0
     for edit, expected in [
-        ({"notes.txt": "", "scratch": "9", "lib/scale.py": "FACTOR = (1)  # same"}, set()),
+        (
+            {
+                "notes.txt": "",
+                "scratch": "9",
+                "tasks/other.txt": "",
+                "lib/scale.py": "FACTOR = (1)  # same",
+            },
+            set(),
+        ),
         ({"lib/scale.py": "FACTOR = 2"}, {"listed"}),
-        ({"shifts/a.txt": "2"}, {"listed"}),
         ({"tasks/stored.csv": table.replace(",0.3", ",0.35")}, {"stored"}),
-        ({"shifts/b.txt": "1"}, {"listed"}),
+        *(({name: "2"}, {"listed"}) for name in EDITED),
     ]:
-        write(tmp_path, files | edit)
+        write(tmp_path, edit)
         assert outdated() == expected, edit
+        for name in edit:
+            Path(name).unlink()
+        write(tmp_path, files)
+    write(tmp_path, {"tasks/shift_a.txt": "2"})
     assert run(tmp_path, config | {"out": "other"}).returncode == 0
     assert main(["report", "results/grid", "other", "--out", "both"]) == 2
-    assert "task listed has read another version of shifts" in capsys.readouterr().err
+    assert "task listed has read another version of tasks/shift_a" in capsys.readouterr().err

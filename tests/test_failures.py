@@ -1,10 +1,12 @@
 """Runs that crash, hang, are killed or lose files."""
 
+import json
 import os
 import resource
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from functools import partial
 
@@ -15,6 +17,7 @@ import pytest
 
 from projects import RUN, TINY, method_file, run, scores, stamps, write
 from sbibench.devices import processor_name
+from sbibench.folders import WORKFLOW
 from sbibench.runner.supervisor import supervised
 
 METRIC = "from sbibench.metric import metric\n@metric(ideal=0)\ndef score(draws):\n    return {}"
@@ -56,6 +59,37 @@ def test_a_failure_on_the_test_pairs_costs_no_other_score(saves, tmp_path):
     assert list(scores(tmp_path).status) == ["failed", "ok"]
     assert "test_pairs/draws failed. draws: ZeroDivisionError" in result.stderr
     assert result.stderr.splitlines()[-1].startswith("sbibench: There are failures")
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_a_crash_on_one_observation_costs_no_other_its_scores(is_large, tmp_path):
+    task = (WORKFLOW / "tasks/two_moons.py").read_text()
+    task = task.replace(
+        "        num_proposals =", "        1 / float(x_o[0])\n        num_proposals ="
+    )
+    sequential = method_file("1 / float(problem.x_o[1])").replace("=True", "=False")
+    write(tmp_path, {"a.csv": "0,0.1", "b.csv": "0.1,0", "c.csv": "0.1,0.1"})
+    write(tmp_path, {"tasks/moons.py": task, "methods/each.py": sequential})
+    write(tmp_path, {"methods/once.py": method_file(), "grid.yaml": json.dumps(TINY)})
+    options = [
+        "--tasks",
+        "moons",
+        "--methods",
+        "each,once",
+        "--observations=",
+        "--x-o",
+        "a.csv",
+        "b.csv",
+        "c.csv",
+    ]
+    start = "import sys, sbibench.cli, sbibench.runner.schedule as s; s.MAX_SINGLE_JOBS = 1; "
+    start += "sys.exit(sbibench.cli.main())"
+    command = [sys.executable, "-c", start, *RUN[3:]] if is_large else RUN
+    assert subprocess.run([*command, *options], cwd=tmp_path, check=False).returncode == 1
+    table = scores(tmp_path)
+    assert list(table.status) == ["failed", "failed", "ok", "failed", "ok", "ok"]
+    assert table.note[table.status == "failed"].str.contains("ZeroDivisionError").all()
+    assert all(path.stat().st_size for path in tmp_path.rglob("*.npz"))
 
 
 def test_failures_are_rows_and_only_they_are_retried(tmp_path):

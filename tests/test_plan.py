@@ -160,7 +160,7 @@ def test_a_plugins_own_files_count_as_its_code(tmp_path, monkeypatch):
 def test_short_jobs_are_batched_on_a_cluster(on_cluster, sizes):
     plan = Plan(complete({"methods": "snle,npe", "metrics": "sbc,mmd", "observation_set": "sbibm"}))
     workflow = SimpleNamespace(remote_exec=False, non_local_exec=on_cluster)
-    batch_of = schedule.Schedule(plan, workflow, list).batch_of
+    batch_of = schedule.Schedule(plan, workflow, str).batch_of
     assert batch_of.keys() == plan.jobs.keys()
     assert {len(batch.jobs) for batch in batch_of.values()} == sizes
 

@@ -28,12 +28,13 @@ CASES = [
 ]
 
 
-def my_task(noise, generator=None):
+def my_task(noise, generator=None, lapse=0):
     class MyTask(Task):
         prior, data = priors.uniform([0.0], [1.0]), Data((1,))
 
         def simulate(self, theta, rng):
-            return (generator or rng).normal(theta, noise)
+            x = (generator or rng).normal(theta, noise)
+            return np.where(rng.random(x.shape) < lapse, 5, x)
 
     return MyTask()
 
@@ -56,11 +57,11 @@ def test_a_loaded_fit_answers_as_the_original_and_trains_nothing(
 
 
 def test_a_fit_of_another_task_is_refused_whatever_its_name(tmp_path):
-    sb.save(sb.fit("linear", my_task(0.1), 100), path := tmp_path / "fit.npz")
+    sb.save(sb.fit("linear", my_task(0.1), 1000), path := tmp_path / "fit.npz")
     assert not sb.load(path, my_task(0.1)).is_retrained
     wider = my_task(0.1)
     wider.prior = priors.uniform([0.0], [1.01])
-    for other in (my_task(0.101), wider, Failing()):
+    for other in (my_task(0.101), my_task(0.1, lapse=0.01), wider, Failing()):
         with pytest.raises(InputError, match="another task: MyTask"):
             sb.load(path, other)
 
@@ -109,12 +110,80 @@ def test_a_users_method_offers_a_state_or_is_trained_again(tmp_path, monkeypatch
         np.testing.assert_array_equal(*(sb.sample(f, [0], 9).draws for f in (loaded, fits[name])))
 
 
-def test_a_method_that_learns_into_a_global_cannot_claim_to_save(tmp_path, monkeypatch):
-    code = METHOD.format(saves=True, infer="NET.bias.data.add_(mean) and FromState(rebuild)")
-    write(tmp_path, {"methods/leaks.py": f"import torch\nNET = torch.nn.Linear(1, 1){code}"})
-    enter(tmp_path, monkeypatch)
-    with pytest.raises(InferenceError, match="global variable `NET`"):
-        sb.fit("leaks", my_task(0.1), 100)
+ORDINARY = """
+import sys
+from dataclasses import dataclass
+import numpy as np, torch
+sys.path.append("lib")
+import scale_{name} as scale
+from sbibench import priors
+from sbibench.method import Posterior, method
+NET = torch.nn.Linear(1, 1)
+
+@dataclass(slots=True)
+class Slots:
+    mean: object
+
+class Plain: ...
+
+@method(amortized=True, saves=True)
+def fit(problem):
+    held = {held}
+    @torch.no_grad()
+    def infer(x_o, n, rng):
+        return Posterior(rng.uniform(0, scale.K * float({used}), (n, 1)))
+    return infer
+"""
+
+
+@pytest.fixture
+def ordinary(tmp_path, monkeypatch):
+    def make(held, used="0.5"):
+        name = f"m{abs(hash(tmp_path))}"
+        code = ORDINARY.format(name=name, held=held, used=used)
+        write(tmp_path, {f"methods/{name}.py": code, f"lib/scale_{name}.py": "K = 1"})
+        enter(tmp_path, monkeypatch)
+        monkeypatch.syspath_prepend(tmp_path / "lib")
+        sb.save(fit := sb.fit(name, my_task(0.1), 100), "fit.npz")
+        return fit, sb.load("fit.npz", my_task(0.1))
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("held", "used"),
+    [
+        ("Slots(0.3)", "held.mean"),
+        ("torch.nn.TransformerEncoderLayer(2, 1).eval()", "held(torch.ones(1, 2)).sigmoid()[0, 0]"),
+    ],
+)
+def test_ordinary_code_is_saved_until_a_module_of_its_own_changes(held, used, ordinary, tmp_path):
+    fit, loaded = ordinary(held, used)
+    assert not loaded.is_retrained
+    np.testing.assert_array_equal(*(sb.sample(each, [0], 9).draws for each in (fit, loaded)))
+    next((tmp_path / "lib").glob("*.py")).write_text("K = 0.5")
+    with pytest.warns(RetrainedWarning):
+        sb.load("fit.npz", my_task(0.1))
+
+
+@pytest.mark.parametrize(
+    ("held", "used", "message"),
+    [
+        ("NET.bias.data.add_(1)", "0.5", "global variable `.*NET`"),
+        ("setattr(Plain, 'mean', 0.5)", "Plain.mean", "global variable `Plain.mean`"),
+        ("np.ma.array([0.5, 9], mask=[0, 1])", "held.mean()", "cannot hold numpy.ma"),
+        ("priors.uniform([0], [0.1])", "held.high[0]", "cannot hold torch.distributions"),
+    ],
+)
+def test_what_would_load_as_something_else_is_refused(held, used, message, ordinary):
+    with pytest.raises((InferenceError, InputError), match=message):
+        ordinary(held, used)
+
+
+def test_a_saved_fit_cannot_spend_its_budget_anew(ordinary):
+    loaded = ordinary("0", "problem.simulate_from_prior(1)[0][0, 0]")[1]
+    with pytest.raises(InferenceError, match="must simulate in `fit`"):
+        sb.sample(loaded, [0], 9)
 
 
 @pytest.mark.parametrize(

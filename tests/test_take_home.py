@@ -5,7 +5,6 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-import xarray
 
 import sbibench.api as sb
 from projects import TINY, compute_here, write
@@ -76,9 +75,9 @@ def test_a_run_of_the_first_release_gives_its_draws(tmp_path, capsys):
 
 def test_a_posterior_converts_to_pandas_and_arviz():
     posterior = sb.sample(sb.fit("linear", sb.load_task("projectile"), 100), [17.5], 50)
-    tree = posterior.to_arviz()
-    assert isinstance(tree, xarray.DataTree)
-    np.testing.assert_array_equal(tree["posterior"]["angle"], [posterior.draws[:, 1]])
+    angle = posterior.to_arviz()["angle"]
+    assert angle.dims == ("chain", "draw")
+    np.testing.assert_array_equal(angle, [posterior.draws[:, 1]])
     np.testing.assert_array_equal(posterior.to_pandas().speed, posterior.draws[:, 0])
     weighted = Posterior(np.array([[0.0], [0.0], [0.0], [1.0]]), np.array([1, 1, 1, 9]))
     assert weighted.to_pandas().theta1.mean() == 0.75

@@ -178,6 +178,10 @@ def test_snakemake_shows_and_keeps_real_files(tmp_path):
     assert "fit_linear" in snakemake("--dry-run", "--forceall")
     snakemake("--touch", "--forcerun", "score")
     assert contents() == before
+    assert "fit_" not in snakemake("--dry-run", "--forcerun", "score")
+    (out / fit).unlink()
+    snakemake()
+    assert (out / fit).exists()
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 keep-going: true
 # File names hold a digest of their code and settings, so the other triggers could only misfire.
 rerun-triggers: mtime
-drop-metadata: true
 # Jobs write atomically, so a file that exists is complete.
 ignore-incomplete: true
 keep-incomplete: true

@@ -48,7 +48,7 @@ class Posterior:
     def to_pandas(self) -> "pandas.DataFrame":
         return as_pandas(self._of_equal_weight(), self.parameter_names)
 
-    def to_arviz(self) -> "xarray.DataTree":
+    def to_arviz(self) -> "xarray.Dataset":
         return as_arviz(self._of_equal_weight(), self.parameter_names)
 
     def _of_equal_weight(self) -> Array:
@@ -178,6 +178,7 @@ class Problem:
         self.num_simulations = self.num_likelihood_evaluations = 0
         self.simulator_clock = Clock()  # spent in `simulate`, so during the fit
         self._task, self.shared, self._x_o, self._num_shared = task, shared, copy(x_o), 0
+        self._own_task, self.is_restored = copy(task), False
         self.uses_likelihood, self._control = uses_likelihood, control
         if x_o is not None:
             self.check_size(x_o)
@@ -200,7 +201,12 @@ class Problem:
     def task(self) -> "Task":
         if not self._control:
             raise InferenceError("Only a control may see the task.")
-        return copy(self._task)
+        return self._own_task
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """What a saved fit refers to, and does not hold."""
+        return {"problem": self, "prior": self.prior, "task": self._own_task}
 
     @property
     def spent(self) -> dict[str, Any]:
@@ -209,7 +215,7 @@ class Problem:
 
     @spent.setter
     def spent(self, values: dict[str, Any]) -> None:
-        vars(self).update({name: values[name] for name in _SPENT})
+        vars(self).update({name: values[name] for name in _SPENT}, is_restored=True)
 
     @property
     def simulation_clock(self) -> Clock:
@@ -260,6 +266,10 @@ class Problem:
         return [len(part) for part in np.array_split(np.arange(self.budget), num_rounds)]
 
     def _spend(self, num_simulations: int) -> None:
+        if self.is_restored:  # each job that draws would have the budget anew
+            raise InferenceError(
+                "A method with `saves=True` must simulate in `fit`, not in `infer`."
+            )
         self.num_simulations += num_simulations
         self.check_budget()
 

@@ -20,13 +20,12 @@ def as_pandas(draws: Array, names: Sequence[str] | None) -> "pandas.DataFrame":
     return pandas.DataFrame(draws, columns=names_or_numbers(names, draws.shape[1]), copy=True)
 
 
-def as_arviz(draws: Array, names: Sequence[str] | None) -> "xarray.DataTree":
-    """One chain, in the group `posterior`. A name cannot hold `/`, which separates groups."""
+def as_arviz(draws: Array, names: Sequence[str] | None) -> "xarray.Dataset":
+    """The group `posterior`, with one chain. In netCDF a name cannot hold `/`."""
     import xarray
 
     variables = {
         name.replace("/", "∕"): (("chain", "draw"), column[None].copy())
         for name, column in zip(names_or_numbers(names, draws.shape[1]), draws.T, strict=True)
     }
-    posterior = xarray.Dataset(variables, {"chain": [0], "draw": range(len(draws))})
-    return xarray.DataTree.from_dict({"posterior": posterior})
+    return xarray.Dataset(variables, {"chain": [0], "draw": range(len(draws))})

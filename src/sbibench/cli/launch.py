@@ -25,7 +25,7 @@ from sbibench.io.digests import content_digest, digest
 from sbibench.plugins.versions import version
 from sbibench.runner import supervisor
 from sbibench.runner.config import BASELINES, complete, overridden, read_run_config
-from sbibench.runner.execute import warm_up
+from sbibench.runner.execute import is_made, warm_up
 from sbibench.runner.jobs import Draws, Fit, Job
 from sbibench.runner.plan import Plan
 from sbibench.runner.schedule import Schedule
@@ -70,7 +70,7 @@ def use_conda_if_needed(workflow: Any) -> None:
 
 
 def discard_damaged(folder: Path) -> None:
-    """Results are written whole, so only a bad copy or disk leaves such a file."""
+    """Such a file is from a bad copy or disk, or stood in for a failure in a killed run."""
     for path in (folder / layout.ARRAYS).rglob("[!.]*.npz"):
         with path.open("rb") as file:  # or `is_zipfile` would take a passing error for damage
             if not zipfile.is_zipfile(file):
@@ -90,7 +90,14 @@ class Run:
         """The file that says that the tables are this plan's, or else a name that no file has."""
         stamps = sorted(Path().glob(layout.REPORTED.format(version="*")))
         current = (str(path) for path in stamps if path.read_text() == self._reported())
-        return next(current, layout.REPORTED.format(version=digest(list(map(str, stamps)))))
+        if (stamp := next(current, None)) and self._is_whole():
+            return stamp
+        return layout.REPORTED.format(version=digest(list(map(str, stamps))))
+
+    def _is_whole(self) -> bool:
+        """Snakemake makes a missing result again only for the sake of a missing target."""
+        written = Path(layout.REPORT_FILES).read_text("utf-8").splitlines()
+        return all(Path(name).exists() for name in [*written, *self.plan.jobs])
 
     def _reported(self) -> str:
         config = {key: value for key, value in self.plan.config.items() if key != "out"}
@@ -122,8 +129,9 @@ class Run:
             self.workflow.scheduler.job_rate_limiter = None
         dag, batch_of = self.workflow.dag, self.schedule.batch_of
         due = [job for job in dag.needrun_jobs() if job.output[0] in batch_of]
+        self.due = [str(each.output[0]) for each in due]
         self._clear_forced([each.output[0] for each in due if dag.reason(each).forced])
-        jobs = {job for each in due for job in batch_of[each.output[0]].jobs}
+        jobs = {job for path in self.due for job in batch_of[path].jobs}
         self.monitor = Monitor([job for job in self.plan.jobs.values() if job in jobs], Path.cwd())
         Thread(target=import_module, args=["sbibench.report"], daemon=True).start()
 
@@ -169,6 +177,9 @@ class Run:
         if not Run.has_started:
             return
         self.monitor.close()
+        stand_ins = [p for p in map(Path, self.due) if p.exists() and not is_made(p)]
+        for path in stand_ins:
+            path.unlink()
         if supervisor.interrupted.is_set():
             say("Interrupted. Finished jobs are kept, and the same command does the rest.")
             sys.exit(130)
@@ -177,5 +188,7 @@ class Run:
             self.report(os.devnull)
         if is_whole:
             print_summary(Path.cwd())
-        if self.fault or not succeeded:
+        if self.fault or stand_ins or not succeeded:
             sys.exit(f"sbibench: {self.fault or 'A job has failed.'}")
+        if not is_whole:
+            say(f"The targets are made, in {Path.cwd()}. The tables are as they were.")

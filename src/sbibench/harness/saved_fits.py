@@ -7,6 +7,7 @@ trains the fit again.
 import warnings
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +16,15 @@ from sbibench.errors import InputError
 from sbibench.harness import Fitted, Recipe, format_1
 from sbibench.io import layout, state
 from sbibench.io.storage import Record, load, save
-from sbibench.method import Problem, Simulations
+from sbibench.method import Simulations
 from sbibench.plugins import find, task_identity
+from sbibench.plugins.module_state import constants
 from sbibench.plugins.versions import PLUMBING, closure, is_library
-from sbibench.priors import Prior
 from sbibench.progress import Clock
 from sbibench.task import Task
 
 STATE, SIMULATIONS = "state", "simulations"
-_LAYERS = ("torch.nn.modules.", "zuko.")
+_LAYERS = ("torch.nn.modules.", "torch.nn.functional", "zuko.")
 
 
 class RetrainedWarning(UserWarning):
@@ -37,15 +38,14 @@ def record_of(fitted: Fitted, recipe: Recipe, version: str) -> Record:
     record = Record(facts={"recipe": asdict(recipe), "version": version, "costs": fitted.costs})
     plugin = find("method", recipe.method)
     if plugin.declared.get("saves"):
-        given = {"problem": Problem, "prior": Prior, "task": Task}
-        writer = state.Writer(_is_code_of(plugin.module), given)
+        writer = state.Writer(_is_code_of(plugin.module), fitted.problem.given)
         try:
             root = writer.add((fitted.unguarded, fitted.problem.spent))
         except InputError as error:
             raise InputError(
                 f"{error} Return it as arrays with `FromState`, or leave out `saves=True`."
             ) from error
-        record.facts[STATE] = {"root": root, "nodes": writer.nodes}
+        record.facts[STATE] = {"root": root, "nodes": writer.nodes, "modules": constants(plugin)}
         record.add_part(STATE, writer.arrays)
     return record
 
@@ -54,9 +54,8 @@ def restored(record: Record, task: Task, simulations: Simulations | None) -> Fit
     """From a record that has a state. It draws on the CPU."""
     recipe, stored = Recipe(**record.facts["recipe"]).on_cpu(), record.facts[STATE]
     problem = recipe.pose(task, simulations)[0]
-    given = {"problem": problem, "prior": problem.prior, "task": task}
     is_allowed = _is_code_of(find("method", recipe.method).module)
-    reader = state.Reader(stored["nodes"], record.part(STATE), is_allowed, given)
+    reader = state.Reader(stored["nodes"], record.part(STATE), is_allowed, problem.given)
     infer, problem.spent = reader.get(stored["root"])
     costs = record.facts["costs"]
     return Fitted(
@@ -83,10 +82,11 @@ def load_fit(path: Path, task: Task) -> Fitted:
     if record.format == 1:
         recipe, fitted = format_1.opened(path, record, task, simulations)
     else:
-        task_identity.require(record, task, path)
         recipe, fitted = Recipe(**record.facts["recipe"]), None
-        is_current = record.facts["version"] == str(find("method", recipe.method).version)
-        if STATE in record.facts and is_current:
+        task_identity.require(record, task, path, simulations, partial(recipe.simulate, task))
+        plugin = find("method", recipe.method)
+        then = record.facts["version"], record.facts.get(STATE, {}).get("modules")
+        if then == (str(plugin.version), constants(plugin)):
             fitted = restored(record, task, simulations)
     if fitted:
         return fitted

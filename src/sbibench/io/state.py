@@ -25,9 +25,9 @@ _SPANS: dict[str, Any] = {kind.__name__: kind for kind in (slice, range)}
 
 
 class Writer:
-    """An instance of one of the `given` classes is not stored, since the reader has its own."""
+    """The `given` objects are not stored, since the reader has its own."""
 
-    def __init__(self, is_allowed: Callable[[str], bool], given: Mapping[str, type]) -> None:
+    def __init__(self, is_allowed: Callable[[str], bool], given: Mapping[str, Any]) -> None:
         self.is_allowed, self.given = is_allowed, given
         self.nodes: list[Node] = []
         self.arrays: dict[str, Array] = {}
@@ -45,12 +45,12 @@ class Writer:
     def _node(self, value: Any, number: str) -> Node:
         kind, add = type(value), self.add
         for name, given in self.given.items():
-            if isinstance(value, given):
+            if value is given:
                 return ["given", name]
-        if isinstance(value, np.ndarray | np.generic) and value.dtype != object:
+        if (kind is np.ndarray or isinstance(value, np.generic)) and not value.dtype.hasobject:
             self.arrays[number] = np.asarray(value)
             return ["array" if isinstance(value, np.ndarray) else "scalar"]
-        if isinstance(value, torch.Tensor):
+        if kind in (torch.Tensor, torch.nn.Parameter):
             self.arrays[number] = value.numpy(force=True)
             is_parameter = isinstance(value, torch.nn.Parameter)
             return ["tensor", is_parameter, is_parameter and value.requires_grad]
@@ -68,14 +68,18 @@ class Writer:
             return ["method", add(value.__func__), add(value.__self__)]
         if kind is CellType:
             return ["cell", *([] if value == CellType() else [add(value.cell_contents)])]
+        if kind is FunctionType and _is_without_gradients(value):
+            return ["no_grad", add(value.__wrapped__)]
         named = value if kind is FunctionType or isinstance(value, type) else kind
         place = named.__module__, named.__qualname__
-        if not self.is_allowed(place[0]) or ("<" in place[1] and kind is not FunctionType):
+        is_inner = "<" in place[1]
+        is_own = kind is FunctionType and not hasattr(value, "__wrapped__")
+        if not self.is_allowed(place[0]) or (is_inner and not is_own):
             raise InputError(f"A saved fit cannot hold {'.'.join(place)}.")
         if named is kind:
             content = list(value) if isinstance(value, tuple) else value.__getstate__()
             return ["object", add(kind), add(content)]
-        if "<" not in place[1]:
+        if not is_inner:
             return ["named", *place]
         cells = dict(zip(value.__code__.co_freevars, value.__closure__ or (), strict=True))
         parts = map(add, (value.__defaults__, value.__kwdefaults__))
@@ -126,6 +130,8 @@ class Reader:
                 return generator
             case ["partial", function, arguments, keywords]:
                 return partial(get(function), *get(arguments), **get(keywords))
+            case ["no_grad", function]:
+                return torch.no_grad()(get(function))
             case ["method", function, owner]:
                 return MethodType(get(function), get(owner))
             case ["cell", *content]:
@@ -149,8 +155,10 @@ class Reader:
                 value = self._made[number] = object.__new__(get(kind))
                 if hasattr(value, "__setstate__"):
                     value.__setstate__(get(content))
-                else:
-                    vars(value).update(get(content) or {})
+                else:  # with slots, the content is a pair of mappings
+                    parts = get(content) if isinstance(get(content), tuple) else [get(content)]
+                    for name, part in (item for each in parts for item in (each or {}).items()):
+                        object.__setattr__(value, name, part)
                 return value
         raise InputError(f"Its state holds what no method saves: {str(self.nodes[number])[:80]}.")
 
@@ -158,6 +166,14 @@ class Reader:
         if not self.is_allowed(name):
             raise InputError(f"Its state names {name}, which is not the method's code.")
         return importlib.import_module(name)
+
+
+def _is_without_gradients(function: Any) -> bool:
+    """Whether it is an inner function under `@torch.no_grad()` or `@torch.inference_mode()`."""
+    if not hasattr(function, "__wrapped__") or "<" not in function.__qualname__:
+        return False
+    owners = (getattr(cell.cell_contents, "__self__", None) for cell in function.__closure__ or ())
+    return any(isinstance(owner, torch.no_grad | torch.inference_mode) for owner in owners)
 
 
 @cache

@@ -1,34 +1,44 @@
 """The part of a version that only running can show: the files and modules that a plug-in reads."""
 
+import glob
 import os
 import re
 import sys
 import time
+import traceback
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import platformdirs
 
-from sbibench.folders import PACKAGE, PLUGIN_FOLDERS, plugin_folders, project_folder
+from sbibench.folders import PACKAGE, project_folder
 from sbibench.io.digests import content_digest, digest
 from sbibench.plugins.versions import code_digest
 
-Reads = dict[str, str | None]  # digests by path, which is relative within the project's folder
+# Digests by file, or by pattern of a listing. Within the project's folder they are relative.
+Reads = dict[str, str | None]
 
+_PYTHON = f"{Path(os.__file__).parent}/"
 _INSTALLED = re.compile(r"/(site-packages|dist-packages|__pycache__)/")
-_NOT_DATA: tuple[str | Path, ...] = (
-    PACKAGE, Path(os.__file__).parent, Path(sys.executable).parent, platformdirs.user_cache_dir(),
+_SYSTEM = tuple(f"{Path(folder).resolve()}/" for folder in map(str, [
+    PACKAGE, _PYTHON, Path(sys.executable).parent, platformdirs.user_cache_dir(),
     platformdirs.user_config_dir(), "/bin", "/dev", "/etc", "/lib", "/proc", "/sbin", "/sys",
-    "/usr/bin", "/usr/lib", "/usr/share/zoneinfo",
-)  # fmt: skip
+    "/usr/share/zoneinfo",
+]))  # fmt: skip
+
+
+def is_installed(path: str) -> bool:
+    return path.startswith(_SYSTEM) or bool(_INSTALLED.search(path))
 
 
 def identity(name: str) -> str | None:
-    path = project_folder() / name
-    if path.is_dir():
-        return digest(sorted(entry.name for entry in path.glob("[!._]*")))
-    return code_digest(path) if path.suffix == ".py" and path.exists() else content_digest(path)
+    """A missing file has that of an empty listing."""
+    if (path := project_folder() / name).is_file():
+        return code_digest(path) if path.suffix == ".py" else content_digest(path)
+    return digest(sorted(glob.glob(name, root_dir=project_folder(), recursive=True)))  # noqa: PTH207
 
 
 def changed(reads: Reads) -> Reads:
@@ -38,51 +48,90 @@ def changed(reads: Reads) -> Reads:
 class Watch:
     """Notes what this process reads from now on, less its own scratch files and `ignored`."""
 
-    def __init__(self, *ignored: Path) -> None:
+    def __init__(self, ignored: Iterable[Path]) -> None:
         self.project, self.start, self.is_busy = project_folder(), time.time(), False
-        self.ignored = tuple(f"{Path(folder).resolve()}/" for folder in (*_NOT_DATA, *ignored))
-        self.of_plugins = {p for name in PLUGIN_FOLDERS.values() for p in plugin_folders(name)}
-        self.seen: dict[str, str | None] = {}
+        self.ignored = tuple(f"{path}/" for path in ignored)
+        self.seen: Reads = {}
+        self.may_write: set[str] = set()  # these are the job's own if they change while it runs
         sys.addaudithook(self._hear)
 
     def reads(self) -> Reads:
         for module in list(sys.modules.values()):
             file = getattr(module, "__dict__", {}).get("__file__")
-            if isinstance(file, str) and not self._is_ignored(file):
+            if isinstance(file, str) and not is_installed(file) and file.startswith("/"):
                 self._hear("open", (file, "r", os.O_RDONLY))
-        return {name: then for name, then in self.seen.items() if then}
+        own = changed({name: self.seen[name] for name in self.may_write})
+        return {name: then for name, then in self.seen.items() if then and name not in own}
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open":
-            paths, writes = arguments[:1], arguments[2] & (os.O_WRONLY | os.O_RDWR)
-        elif event in ("os.listdir", "os.scandir", "ctypes.dlopen", "sqlite3.connect"):
-            paths, writes = arguments[:1], False
-        elif event == "subprocess.Popen":  # a program, and the files that it is given
-            paths, writes = (arguments[0], *" ".join(map(str, arguments[1])).split()), False
-        else:
+        if event not in _EVENTS or self.is_busy:
             return
-        if not self.is_busy:
-            self.is_busy = True
-            for path in paths:
-                with suppress(OSError, TypeError, ValueError):  # not all of them are paths
-                    self._note(Path(os.path.abspath(os.fsdecode(path))), writes)  # noqa: PTH100
-            self.is_busy = False
+        self.is_busy = True
+        with suppress(OSError, TypeError, ValueError):  # not all arguments are paths
+            _EVENTS[event](self, *arguments)
+        self.is_busy = False
 
-    def _note(self, path: Path, writes: bool) -> None:
-        name = str(path.relative_to(self.project) if path.is_relative_to(self.project) else path)
-        if writes:
+    def _open(self, path: Any, mode: object = None, flags: int = os.O_RDWR) -> None:
+        if not (name := self._name(path)):
+            return
+        if flags & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC):
             self.seen[name] = None
-        elif name not in self.seen and not self._is_plumbing(path):
-            is_scratch = self.start <= path.stat().st_mtime <= time.time()
+        elif (file := self.project / name).is_file():
+            is_scratch = self.start <= file.stat().st_mtime <= time.time()
+            self._note(name, is_scratch, may_write=bool(flags & os.O_RDWR))
+        elif mode and not file.exists() and _is_called_by_a_plugin():
+            self._note(name, is_scratch=False, may_write=True)
+
+    def _run(self, program: Any, arguments: Any, *rest: object) -> None:
+        for word in [program, *arguments, *" ".join(map(str, arguments)).split()]:
+            with suppress(OSError, TypeError, ValueError):
+                self._open(word)
+
+    def _list(self, folder: Any) -> None:
+        if not any("glob" in code.co_name for code in _callers()[:-1]):  # whose pattern is noted
+            self._glob(folder, "*")
+
+    def _glob(self, folder: Any, pattern: str) -> None:
+        if _is_called_by_a_plugin() and (name := self._name(Path(folder or ".", pattern))):
+            self._note(name, is_scratch=False, may_write=True)
+
+    def _note(self, name: str, is_scratch: bool, may_write: bool) -> None:
+        if name not in self.seen:
             self.seen[name] = None if is_scratch else identity(name)
+        if may_write:
+            self.may_write.add(name)
 
-    def _is_ignored(self, path: str) -> bool:
-        return path.startswith(self.ignored) or bool(_INSTALLED.search(path))
+    def _name(self, given: Any) -> str | None:
+        path = Path(os.path.abspath(os.fsdecode(given)))  # noqa: PTH100
+        if any(
+            is_installed(p) or p.startswith(self.ignored)
+            for p in (f"{path}/", f"{path.resolve()}/")
+        ):
+            return None
+        return str(path.relative_to(self.project) if path.is_relative_to(self.project) else path)
 
-    def _is_plumbing(self, path: Path) -> bool:
-        """Plug-ins' own code has a version already, and Python lists folders to find modules."""
-        if self._is_ignored(f"{path}/") or self._is_ignored(f"{path.resolve()}/"):
-            return True
-        if path.is_dir():
-            return path in self.of_plugins or str(path) in (*sys.path, *sys.path_importer_cache)
-        return path.suffix in (".py", ".smk") and path.parent in self.of_plugins
+
+_EVENTS: dict[str, Any] = {
+    **dict.fromkeys(["open", "ctypes.dlopen", "sqlite3.connect"], Watch._open),
+    **dict.fromkeys(["os.listdir", "os.scandir"], Watch._list),
+    "pathlib.Path.glob": Watch._glob,
+    "pathlib.Path.rglob": lambda watch, folder, pattern: watch._glob(folder, f"**/{pattern}"),
+    "glob.glob": lambda watch, pattern, recursive: watch._glob(".", pattern),
+    "subprocess.Popen": Watch._run,
+}
+
+
+def _callers() -> list[CodeType]:
+    """From the innermost, through Python's own library, up to the first that lies outside it."""
+    codes = []
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if (file := frame.f_code.co_filename) != __file__:
+            codes.append(frame.f_code)
+            if not file.startswith((_PYTHON, "<frozen os>")) or _INSTALLED.search(file):
+                break
+    return codes
+
+
+def _is_called_by_a_plugin() -> bool:
+    caller = _callers()[-1].co_filename
+    return not (caller.startswith("<") or is_installed(caller))

@@ -21,10 +21,16 @@ from sbibench.plugins.versions import code_digest
 from sbibench.task import Task
 
 SAMPLE, SAMPLE_SIZE = "task sample", 8
+MAX_REPEAT_SECONDS = 1
 
 
 def of(task: Task) -> Record:
-    facts = {"description": description(task), "code": _code(task), "machine": _machine()}
+    facts: dict[str, object] = {
+        "description": description(task),
+        "code": _code(task),
+        "machine": _machine(),
+    }
+    facts["numbers"] = _numbers(task)
     return Record({f"{SAMPLE}/pairs": rows(_sample(task))}, {"task": facts})
 
 
@@ -33,11 +39,22 @@ def within(record: Record) -> Record:
     return Record(arrays, {"task": record.facts["task"]})
 
 
-def require(record: Record, task: Task, path: Path) -> None:
+def require(
+    record: Record,
+    task: Task,
+    path: Path,
+    simulations: Simulations | None,
+    simulate: Callable[[], Simulations | None],
+) -> None:
+    """`simulate` repeats the fit's own `simulations`, which show rare differences too."""
     if "task" not in record.facts:  # a control has learned nothing
         return
-    then, pairs = record.facts["task"], record.part(SAMPLE)["pairs"]
-    same = simulates(partial(_sample, task), pairs)
+    then = record.facts["task"]
+    same = simulates(partial(_sample, task), record.part(SAMPLE)["pairs"])
+    if same and simulations and simulations.seconds < MAX_REPEAT_SECONDS:
+        same = simulates(simulate, rows(simulations)) is not False
+    elif same:
+        same = all(then["numbers"].get(name, now) == now for name, now in _numbers(task).items())
     if not same and (same is None or then["machine"] != _machine()):
         same = (then["description"], then["code"]) == (description(task), _code(task))
     if not same:
@@ -63,8 +80,12 @@ def refusal(path: Path, then: str, task: Task) -> InputError:
 
 def description(task: Task) -> str:
     """Its class, its data's shape, and the numbers that it holds, such as its settings."""
-    numbers = {key: float(v) for key, v in sorted(vars(task).items()) if isinstance(v, int | float)}
-    return f"{type(task).__name__}, from {task.prior.dim} to {task.data.dim} values, with {numbers}"
+    sizes = f"from {task.prior.dim} to {task.data.dim} values"
+    return f"{type(task).__name__}, {sizes}, with {_numbers(task)}"
+
+
+def _numbers(task: Task) -> dict[str, float]:
+    return {key: float(v) for key, v in sorted(vars(task).items()) if isinstance(v, int | float)}
 
 
 def _sample(task: Task) -> Simulations:

@@ -24,6 +24,7 @@ PLUMBING = re.compile(
 PLUGIN = re.compile(rf"sbibench\.({'|'.join(PLUGIN_FOLDERS.values())})\.")
 # Libraries open these outside Python, where `reads` cannot see it.
 _OPENED_UNSEEN = re.compile(r"[^\0\n]{1,200}\.(h5|hdf5?|nc|mat|parquet|feather|root|safetensors)")
+_ERROR = re.compile(r"(Error|Exception|NotApplicable)$")
 _BY_PRODUCTS = ("~", ".bak", ".swp", ".DS_Store")
 _PROSE = re.compile(r'\A\s*"""(?s:.*?)"""|^\s*#.*', re.MULTILINE)
 
@@ -139,8 +140,8 @@ class _Source:
                 return ["JoinedStr", self.outline([p for p in parts if vars(p).get("value") != ""])]
             case ast.If(test=ast.Name(id="TYPE_CHECKING")):
                 return self.outline(node.orelse)
-            case ast.Raise(exc=ast.Call(func=kind)):
-                return ["Raise", self.outline(kind)]
+            case ast.Raise(exc=ast.Call(func=ast.Name(id=kind))) if _ERROR.search(kind):
+                return ["Raise", kind]
             case ast.Constant(value=value) | ast.MatchSingleton(value=value):
                 if isinstance(value, str) and _OPENED_UNSEEN.fullmatch(value):
                     self.data_names.append(value)

@@ -38,7 +38,7 @@ def write_draws(run: Path, wanted: Mapping[str, str | None], out: Path) -> str:
         if suffix == ".csv":
             as_pandas(draws, list(map(as_text, names))).to_csv(partial, index=False)
         elif suffix == ".nc":
-            as_arviz(draws, names).to_netcdf(partial, engine="h5netcdf")
+            as_arviz(draws, names).to_netcdf(partial, group="posterior", engine="h5netcdf")
         else:
             with partial.open("wb") as file:
                 np.savez(file, draws=draws, parameter_names=names)

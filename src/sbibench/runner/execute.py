@@ -37,8 +37,9 @@ def warm_up(config: Mapping[str, Any]) -> None:
 
 def outcome_of(job: Job, folder: Path) -> Record | None:
     """Its facts, or its failure. None if it has not run."""
-    with suppress(FileNotFoundError, DamagedError):
-        return load_or_discard(folder / job.output, facts_only=True)
+    if is_made(folder / job.output):
+        with suppress(DamagedError):
+            return load_or_discard(folder / job.output, facts_only=True)
     with suppress(FileNotFoundError):
         return Record(facts=json.loads((folder / layout.status_file(job.output)).read_bytes()))
     return None
@@ -51,7 +52,10 @@ def run_batch(
     threads: int = 1,
     command: Sequence[str] = (),
 ) -> None:
-    """Raises only if `output` is not made, so that a failure holds up nothing else."""
+    """If `output` is not made, an empty file stands in for it until the run ends.
+
+    Snakemake then goes on to the batches that follow, whose other jobs do not need it.
+    """
     folder = Path.cwd()
     for job in jobs:
         if _is_due(job):
@@ -66,17 +70,22 @@ def run_batch(
             for unfinished in filter(_is_due, together):
                 _leave_status(unfinished, failure or Failure("it exited without a result"), job)
     if not Path(output).exists():
-        raise InferenceError(f"{layout.label_of(output)} failed: see {layout.log_file(output)}")
+        Path(output).parent.mkdir(parents=True, exist_ok=True)
+        Path(output).touch()
+
+
+def is_made(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
 
 
 def _is_due(job: Job) -> bool:
-    has_ended = Path(job.output).exists() or layout.status_file(job.output).exists()
-    return not has_ended and all(Path(each.output).exists() for each in job.inputs)
+    has_ended = is_made(Path(job.output)) or layout.status_file(job.output).exists()
+    return not has_ended and all(is_made(Path(each.output)) for each in job.inputs)
 
 
 def _in_one_process(job: Job) -> list[Job]:
     if isinstance(job, Fit):
-        return [job, *job.draws]
+        return [job, *(each for each in job.draws if is_made(Path(each.data.output)))]
     if isinstance(job, Draws) and not job.fit.is_saved:
         return list(filter(_is_due, job.fit.draws))
     return [job]
@@ -85,8 +94,10 @@ def _in_one_process(job: Job) -> list[Job]:
 def _compute_all(jobs: list[Job], context: Context) -> None:
     """Users' relative paths start at their project's folder."""
     os.chdir(project_folder())
-    frozen = (folder / "observations" for folder in plugin_folders("tasks"))  # planned already
-    watch = Watch(context.folder / layout.ARRAYS, context.folder / layout.LOGS, *frozen)
+    # Frozen observations and the plug-ins' own code are in the jobs' names already.
+    known = [folder / "observations" for folder in plugin_folders("tasks")]
+    known += [path for choice in _choices(jobs[0]) for path in choice.version.modified]
+    watch = Watch([context.folder / layout.ARRAYS, context.folder / layout.LOGS, *known])
     context.jobs = jobs
     for job in jobs:
         try:
@@ -109,12 +120,16 @@ def compute(job: Job, context: Context, watch: Watch | None = None) -> None:
         record = Record.without_result(Status.NOT_APPLICABLE, str(reason))
     inputs = {role: each.output for role, each in vars(job).items() if isinstance(each, Job)}
     record.facts["inputs"] = inputs
-    chosen = [value for value in vars(job).values() if isinstance(value, Choice)]
+    chosen = _choices(job)
     if not all(choice.version.is_current() for choice in chosen):
         raise InferenceError(CHANGED)
     if watch and chosen and (reads := watch.reads()):
         _write(context.folder / layout.reads_file(layout.version_of(job.output)), reads)
     save(context.folder / job.output, record)
+
+
+def _choices(job: Job) -> list[Choice]:
+    return [value for value in vars(job).values() if isinstance(value, Choice)]
 
 
 def _leave_status(job: Job, failure: Failure, logged_by: Job, folder: Path = Path()) -> None:

@@ -23,6 +23,7 @@ from sbibench.runner.plan import Plan
 
 MAX_SINGLE_JOBS = 5000
 MAX_SHORT_BUDGET = 10_000
+_RULES = {"draws": "draw"}  # where a rule is not named after its step
 
 
 class Batch:
@@ -42,8 +43,7 @@ class Schedule:
         self.plan, self._workflow, self._ancient = plan, workflow, ancient
         self.fit_rules: dict[str, list[Choice]] = defaultdict(list)  # the methods of each
         for method in plan.choices["method"].values():
-            name = method.plugin.name if method.plugin.external else method.label
-            self.fit_rules[f"fit_{name}"].append(method)
+            self.fit_rules[_fit_rule(method)].append(method)
 
     @cached_property
     def batch_of(self) -> dict[str, Batch]:
@@ -55,17 +55,33 @@ class Schedule:
             groups[_batch_key(job, pooled)].append(job)
         return {job.output: batch for batch in map(Batch, groups.values()) for job in batch.jobs}
 
+    @cached_property
+    def forced(self) -> set[Job]:
+        """The jobs that the options name, and all that derive from them."""
+        settings, jobs = self._workflow.dag_settings, set[Job]()
+        named = set(map(str, settings.forcerun))
+        for job in self.plan.jobs.values() if settings.forceall or named else []:
+            rule = _fit_rule(job.method) if isinstance(job, Fit) else _RULES.get(job.step, job.step)
+            is_named = settings.forceall or named & {rule, job.output}
+            if (
+                is_named
+                or jobs.intersection(job.inputs)
+                or self.batch_of[job.output].jobs[0] in jobs
+            ):
+                jobs.add(job)
+        return jobs
+
     def files(self, needed: list[Job] | None = None) -> Any:
         """What Snakemake must wait for so that these jobs, by default all, are done."""
-        settings, files = self._workflow.dag_settings, {}
-        is_forced = settings.forceall or settings.forcerun
+        files: dict[str, bool] = {}
         for job in self.plan.jobs.values() if needed is None else needed:
-            batch = self.batch_of[job.output]
+            batch, is_forced = self.batch_of[job.output], job in self.forced
             # What is done must not wait for the rest of its batch, or its users would run again.
             waits = is_forced or needed is None or batch.output == batch.head.output
-            files[batch.output if waits or not Path(job.output).exists() else batch.head.output] = 0
+            path = batch.output if waits or not Path(job.output).exists() else batch.head.output
+            files[path] = files.get(path, False) or is_forced
         # Names say whether a file is current, so time stamps have nothing to add.
-        return list(files) if is_forced else self._ancient(list(files))
+        return [path if is_forced else self._ancient(path) for path, is_forced in files.items()]
 
     def rule(self, pattern: str) -> "Directives":
         return Directives(self, pattern, pattern)
@@ -91,6 +107,10 @@ class Schedule:
 
     def run(self, output: str, threads: int) -> None:
         run_batch(self.batch_of[output].jobs, output, self.plan.config, threads)
+
+
+def _fit_rule(method: Choice) -> str:
+    return f"fit_{method.plugin.name if method.plugin.external else method.label}"
 
 
 def _batch_key(job: Job, pooled: bool) -> object:

@@ -24,10 +24,14 @@ def run(job: Draws, context: Context) -> Record:
     else:
         fits = [fitted_of(job.fit, context)] * len(questions)
         costs.subtract(fits[0].costs)  # those stand with the fit
+    generator = fits[0].problem.rng.bit_generator
+    state = generator.state
     try:
         inputs = _answered(job, context, list(zip(fits, questions, strict=True)))
     except (InferenceError, InputError) as refusal:
         return Record.without_result(Status.FAILED, f"draws: {refusal}")
+    finally:
+        generator.state = state  # or the next draws of this process would depend on these
     for fitted in fits if isinstance(job.fit.data, Pairs) else fits[:1]:
         costs.update(fitted.costs)
     facts = {

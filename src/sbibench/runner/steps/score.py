@@ -25,10 +25,9 @@ def run(job: Score, context: Context) -> Record:
         if source == Source.TASK:
             return context.task(job.task)
         if source == Source.FIT and job.fit:
-            fitted = fitted_of(job.fit, context)
-            return fitted.joint if name == "joint" else fitted
+            return fits[job.fit].joint if name == "joint" else fits[job.fit]
         if source == Source.RIVAL_FIT and job.rival_fit:
-            return fitted_of(job.rival_fit, context)
+            return fits[job.rival_fit]
         if name not in arrays:
             raise NotApplicable(notes[name])
         return arrays[name]
@@ -36,6 +35,7 @@ def run(job: Score, context: Context) -> Record:
     needs = job.metric.needs
     if "joint" in needs and not draws.facts["is_joint"]:  # known without training anything again
         raise NotApplicable(NOT_JOINT)
+    fits = {fit: fitted_of(fit, context) for fit in (job.fit, job.rival_fit) if fit}
     try:
         refuse_failed(needs, draws.facts)
         score = job.metric.plugin.load()(**{name: given(name, needs[name]) for name in needs})
