@@ -154,16 +154,17 @@ def _reference(arguments: argparse.Namespace) -> None:
     from sbibench.io.user_files import read_observation
     from sbibench.named_draws import names_or_numbers
     from sbibench.reference import certified_reference
+    from sbibench.reference.likelihood_mass import why_no_evidence
 
     task = plugins.load_task(plugin.name)
     x_o = read_observation(arguments.x_o, task)
     solution, certificate = certified_reference(task, x_o, stream("reference", plugin.name))
     evidence = {"log_evidence": solution.log_evidence, "log_evidence_se": solution.log_evidence_se}
     summary = "log evidence {log_evidence:.3f} ± {log_evidence_se:.3f}".format(**evidence)
-    if task.no_evidence:
+    if reason := why_no_evidence(task):
         evidence, summary = (
             dict.fromkeys(evidence, float("nan")),
-            f"no evidence: {task.no_evidence}",
+            f"no evidence: {reason}",
         )
     facts = {"task": plugin.name, "certificate": vars(certificate)}
     names = names_or_numbers(task.parameter_names, task.prior.dim)

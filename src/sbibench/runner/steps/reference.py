@@ -8,6 +8,7 @@ from sbibench.arrays import stream
 from sbibench.errors import InferenceError, InputError, NotApplicable
 from sbibench.io.storage import Record, Status
 from sbibench.reference import certified_reference
+from sbibench.reference.likelihood_mass import why_no_evidence
 from sbibench.runner.jobs import Reference
 from sbibench.runner.steps import Context
 
@@ -26,10 +27,10 @@ def run(job: Reference, context: Context) -> Record:
         solution, certificate = certified_reference(
             task, x_o, stream("reference", job.task.label, name)
         )
-    except NotApplicable as reason:
+    except NotApplicable as lack:
         lacking = ["reference", "reference_log_prob", "reference_log_posterior"]
         lacking += ["true_log_evidence", "true_log_evidence_se"]
-        record.facts["notes"] = dict.fromkeys(lacking, f"no reference: {reason}")
+        record.facts["notes"] = dict.fromkeys(lacking, f"no reference: {lack}")
         return record
     except (InferenceError, InputError) as refusal:
         # Stored, or an amortized fit could not serve the task's other observations.
@@ -41,9 +42,9 @@ def run(job: Reference, context: Context) -> Record:
         record.arrays["reference_log_posterior"] = log_joint - solution.log_evidence
     else:
         record.facts["notes"]["reference_log_posterior"] = "the task has no likelihood"
-    if task.no_evidence:
+    if reason := why_no_evidence(task):
         for name in ("true_log_evidence", "true_log_evidence_se"):
-            record.facts["notes"][name] = task.no_evidence
+            record.facts["notes"][name] = reason
     else:
         record.arrays["true_log_evidence"] = solution.log_evidence
         record.arrays["true_log_evidence_se"] = solution.log_evidence_se

@@ -8,14 +8,15 @@ from sbibench.errors import InputError, NotApplicable
 from sbibench.io.storage import Record
 from sbibench.progress import progress
 from sbibench.reference import MIN_CERTIFIED_DRAWS, certified_reference
+from sbibench.reference.likelihood_mass import why_no_evidence
 from sbibench.runner.jobs import Truths
 from sbibench.runner.steps import Context
 
 
 def run(job: Truths, context: Context) -> Record:
     task, quantity, values = context.task(job.task), job.quantity, []
-    if task.no_evidence:
-        raise NotApplicable(task.no_evidence)
+    if reason := why_no_evidence(task):
+        raise NotApplicable(reason)
     for number, x in enumerate(progress(context.load(job.pairs).arrays["test_x"], quantity)):
         rng = stream(quantity, job.task.label, number)
         try:
