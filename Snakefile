@@ -6,7 +6,7 @@ from sbibench.runner.schedule import Schedule
 
 plan = launch.plan_run(workflow.configfiles, workflow.config_settings.config)
 schedule = Schedule(plan, workflow, ancient)
-session = launch.Run(schedule, workflow)
+invocation = launch.Run(schedule, workflow)
 
 
 workdir: plan.config["out"]
@@ -21,14 +21,14 @@ rule report:
     input:
         lambda wildcards: schedule.files(),
     output:
-        session.stamp(),
+        invocation.stamp(),
         [update(table) for table in layout.TABLES],
     log:
         layout.REPORT_LOG,
     default_target: True
     localrule: True
     run:
-        session.report(output[0])
+        invocation.report(output[0])
 
 
 include: "tasks/rules.smk"
@@ -40,12 +40,12 @@ launch.use_conda_if_needed(workflow)
 
 
 onstart:
-    session.start()
+    invocation.start()
 
 
 onsuccess:
-    session.finish(succeeded=True)
+    invocation.finish(succeeded=True)
 
 
 onerror:
-    session.finish(succeeded=False)
+    invocation.finish(succeeded=False)

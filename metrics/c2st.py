@@ -51,7 +51,7 @@ def score(draws: Array, reference: Array, rng: Rng) -> float:
         fold.balanced(rows) @ ((blend(fold, fold_logits)[0][rows] > 0) == label[rows])
         for fold, fold_logits, rows in zip(folds, logits, scored, strict=True)
     ]
-    return with_allowance(float(np.mean(accuracies)), draws, min(len(reference), MAX_DRAWS))
+    return with_allowance(float(np.mean(accuracies)), draws, len(reference))
 
 
 def _whitened(points: Array) -> Array:

@@ -26,7 +26,7 @@ def score(draws: Array, reference: Array, rng: Rng) -> float:
     if len(distinct) < len(draws):  # the network would learn the copies by heart, and nothing else
         kept = distinct[resample(shares, round(effective_size(shares)), rng)]
     accuracy = fold_accuracies(kept, reference, rng, slice(None)).mean()
-    return with_allowance(accuracy, draws, min(len(reference), MAX_DRAWS))
+    return with_allowance(accuracy, draws, len(reference))
 
 
 def fold_accuracies(draws: Array, reference: Array, rng: Rng, which: slice) -> Array:

@@ -29,6 +29,10 @@ def test_the_allowance_starts_at_zero_and_grows_with_the_copies(dim, size, accur
     assert accuracy == values[0] < values[1] < values[2] <= 1
 
 
+def test_a_thousand_distinct_draws_get_no_allowance(rng):
+    assert with_allowance(0.5, rng.normal(size=(1000, 10)), 10_000) == 0.5
+
+
 def test_the_copies_that_the_sampler_leaves_cost_next_to_nothing(rng):
     draws = rng.normal(size=(10_000, 34))
     draws[:200] = draws[-200:]
