@@ -108,8 +108,9 @@ def test_scores_always_equal_those_of_a_fresh_folder(num_steps, tmp_path):
     assert run(folder, project(folder, state)).returncode == 0
     done |= set(taken_calls(folder))
     for step in range(num_steps):
-        for name in rng.choice(list(OPTIONS), rng.integers(1, 4), replace=False):
-            state[name] = OPTIONS[name][rng.integers(len(OPTIONS[name]))]
+        edited = rng.choice(list(OPTIONS), rng.integers(1, 4), replace=False)
+        edits = {name: OPTIONS[name][rng.integers(len(OPTIONS[name]))] for name in edited}
+        state |= edits if step else {"observations": "1,2"}  # growth alone is rare by chance
         config, calls = project(folder, state), Counter()
         tables = {name: (folder / out / name).read_bytes() for name in TABLES}
         if (end := ENDS[step % len(ENDS)]) and stop_a_run(folder, end, rng.integers(1, 6)):

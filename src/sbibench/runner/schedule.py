@@ -140,7 +140,9 @@ class Directives:
         return self._schedule.batch_of[output].jobs
 
     def input(self, wildcards: Any) -> Any:
-        own = dict.fromkeys(self._jobs(wildcards))
+        own, output = dict.fromkeys(self._jobs(wildcards)), self._pattern.format(**wildcards)
+        if output != self._schedule.batch_of[output].output and Path(output).exists():
+            own = {self._schedule.plan.jobs[output]: None}  # it is done, unlike the rest
         return self._schedule.files([each for job in own for each in job.inputs if each not in own])
 
     def _command(self, wildcards: Any) -> str:
